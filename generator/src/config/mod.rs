@@ -1,0 +1,173 @@
+//! `catalogue.json` and `broker.json`. These types are the one description of both files: their
+//! comments and attributes become the JSON Schemas, which the reader then checks against.
+
+mod document;
+mod names;
+mod shape;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub(crate) use document::Document;
+pub(crate) use names::{SHARED, is_name};
+
+use crate::diagnostics::{Diagnostics, Source, Stop};
+
+pub(crate) const CATALOGUE: &str = "catalogue.json";
+pub(crate) const BROKER: &str = "broker.json";
+
+pub(crate) struct Config {
+    pub(crate) catalogue: Document<Catalogue>,
+    pub(crate) broker: Document<Broker>,
+}
+
+pub(crate) fn read(root: &Path, diagnostics: &mut Diagnostics) -> Result<Config, Stop> {
+    let catalogue = Source::read(root, CATALOGUE).map_err(|unreadable| match root.join(CATALOGUE).exists() {
+        true => unreadable,
+        false => unreadable.help("run this inside a project, or name its folder with `-C DIR`"),
+    });
+    // A project that only generates types has nothing to grant.
+    let broker = match root.join(BROKER).symlink_metadata() {
+        Ok(_) => Source::read(root, BROKER),
+        Err(_) => Ok(Source::new(BROKER, "{}".to_owned())),
+    };
+    let (catalogue, broker) = (Document::parse(catalogue, diagnostics), Document::parse(broker, diagnostics));
+    if let Ok(catalogue) = &catalogue {
+        names::check(catalogue, diagnostics);
+    }
+    diagnostics.checkpoint()?;
+    Ok(Config { catalogue: catalogue?, broker: broker? })
+}
+
+/// Which contracts exist, who owns them, and which contexts are deployed.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Catalogue {
+    /// For editors.
+    #[serde(default, rename = "$schema")]
+    _schema: String,
+    /// Lower-case letters and digits. The default name of a deployment.
+    pub(crate) system: String,
+    /// Import roots, relative to this file.
+    #[serde(default = "default_include")]
+    pub(crate) include: Vec<String>,
+    /// The contexts that offer contracts.
+    pub(crate) owners: BTreeMap<String, Owner>,
+    /// The deployed contexts. Any other owner or consumer generates code only.
+    #[serde(default)]
+    pub(crate) contexts: BTreeMap<String, Context>,
+}
+
+fn default_include() -> Vec<String> {
+    vec!["contracts".to_owned()]
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Owner {
+    /// The owner's files, as import paths or globs.
+    #[schemars(length(min = 1))]
+    pub(crate) files: BTreeSet<String>,
+    /// Contexts that get client bindings. This grants nothing.
+    #[serde(default)]
+    pub(crate) consumers: BTreeSet<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Context {
+    /// Whether it has a database. The default is `postgres`.
+    #[serde(default)]
+    pub(crate) persistence: Persistence,
+    /// Whether it uses the broker. The default is `amqp`.
+    #[serde(default)]
+    pub(crate) messaging: Messaging,
+    /// What it is written in. The default is `rust`.
+    #[serde(default)]
+    pub(crate) language: Language,
+    /// Its folder. The default is `services/<context>`.
+    #[serde(default)]
+    pub(crate) path: String,
+    /// The waits between the attempts at a command or an event.
+    #[serde(default = "default_retry_seconds")]
+    #[schemars(inner(range(min = 1, max = 604_800)), length(max = 64))]
+    pub(crate) retry_seconds: Vec<u32>,
+}
+
+fn default_retry_seconds() -> Vec<u32> {
+    vec![1, 5, 30, 120, 300]
+}
+
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Persistence {
+    #[default]
+    Postgres,
+    None,
+}
+
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Messaging {
+    #[default]
+    Amqp,
+    None,
+}
+
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Language {
+    #[default]
+    Rust,
+    Python,
+    Go,
+}
+
+/// Who may send and receive what. Anything not granted here is refused.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Broker {
+    /// For editors.
+    #[serde(default, rename = "$schema")]
+    _schema: String,
+    /// The one context that authenticates people.
+    pub(crate) gateway: Option<String>,
+    /// Grants, by the owner that gives them.
+    #[serde(default)]
+    pub(crate) owners: BTreeMap<String, Grants>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Grants {
+    /// Who may send the owner's requests. `{}` says nobody yet.
+    pub(crate) callers: Option<BTreeMap<String, Caller>>,
+    /// Who receives the owner's events.
+    #[serde(default)]
+    pub(crate) subscribers: BTreeMap<String, Subscriber>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Caller {
+    /// The requests that it may send, each by name.
+    pub(crate) kinds: BTreeSet<String>,
+    /// Whether it may vouch for an actor. Only the gateway may.
+    #[serde(default)]
+    pub(crate) allow_actor: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Subscriber {
+    /// The events that it receives, each by name.
+    pub(crate) kinds: BTreeSet<String>,
+}
+
+pub(crate) fn schema<T: JsonSchema>() -> serde_json::Value {
+    let settings = schemars::generate::SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}

@@ -1,0 +1,137 @@
+//! What the generator says about its input.
+
+mod codes;
+mod source;
+
+use std::fmt;
+
+pub use codes::Code;
+pub use source::Position;
+pub(crate) use source::{MAX_NESTING, Source, Span};
+
+/// Past this, more would only bury the first.
+const MAX_REPORTED: usize = 500;
+
+/// How much a diagnostic matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// Nothing is written.
+    Error,
+    /// Probably a mistake.
+    Warning,
+    /// About the report itself.
+    Note,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        })
+    }
+}
+
+/// One problem, its place and its remedy.
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    /// Its stable code.
+    pub code: Code,
+    /// What is wrong.
+    pub message: String,
+    /// What to do about it.
+    pub help: String,
+    pub(crate) span: Option<Span>,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), help: code.remedy().to_owned(), span: None }
+    }
+
+    pub(crate) fn at(self, span: Span) -> Self {
+        Self { span: Some(span), ..self }
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: help.into(), ..self }
+    }
+
+    /// Adds "did you mean" if one of `candidates` is close to `name`.
+    pub(crate) fn suggest<S: AsRef<str>>(self, name: &str, candidates: impl IntoIterator<Item = S>) -> Self {
+        let help = or_hint(closest(name, candidates), &self.help);
+        self.help(help)
+    }
+
+    /// Where it points.
+    pub fn position(&self) -> Option<Position<'_>> {
+        self.span.as_ref().map(Span::position)
+    }
+}
+
+/// A phase found an error, and has reported it.
+#[derive(Debug)]
+pub(crate) struct Stop;
+
+#[derive(Default)]
+pub(crate) struct Diagnostics {
+    found: Vec<Diagnostic>,
+    errors: usize,
+}
+
+impl Diagnostics {
+    pub(crate) fn push(&mut self, diagnostic: Diagnostic) {
+        self.errors += usize::from(diagnostic.code.severity() == Severity::Error);
+        self.found.push(diagnostic);
+    }
+
+    pub(crate) fn errors(&self) -> usize {
+        self.errors
+    }
+
+    /// Ends a phase.
+    pub(crate) fn checkpoint(&self) -> Result<(), Stop> {
+        if self.errors == 0 { Ok(()) } else { Err(Stop) }
+    }
+
+    pub(crate) fn finish(mut self) -> Vec<Diagnostic> {
+        let order = |a: &Diagnostic, b: &Diagnostic| {
+            (a.code.severity(), a.span.as_ref().map(Span::order), &a.message).cmp(&(
+                b.code.severity(),
+                b.span.as_ref().map(Span::order),
+                &b.message,
+            ))
+        };
+        self.found.sort_by(order);
+        self.found.dedup_by(|a, b| order(a, b).is_eq());
+        let left_out = self.found.len().saturating_sub(MAX_REPORTED);
+        if left_out > 0 {
+            self.found.truncate(MAX_REPORTED);
+            self.found.push(Diagnostic::new(Code::MoreProblems, format!("{left_out} more problems are not shown")));
+        }
+        self.found
+    }
+}
+
+impl Extend<Diagnostic> for Diagnostics {
+    fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
+        diagnostics.into_iter().for_each(|diagnostic| self.push(diagnostic));
+    }
+}
+
+/// The candidate that is at most a third of `name`'s letters away from it.
+pub(crate) fn closest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
+    let (name, allowed) = (name.to_lowercase(), (name.len() / 3).max(1));
+    // The bounds keep a file of nothing but mistakes from taking quadratic time.
+    (candidates.into_iter().take(5_000))
+        .filter(|candidate| name.len() < 200 && candidate.as_ref().len().abs_diff(name.len()) <= allowed)
+        .map(|candidate| (strsim::osa_distance(&name, &candidate.as_ref().to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
+
+pub(crate) fn or_hint(hint: Option<impl AsRef<str>>, otherwise: &str) -> String {
+    hint.map_or_else(|| otherwise.to_owned(), |hint| format!("did you mean `{}`?", hint.as_ref()))
+}

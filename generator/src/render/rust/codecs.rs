@@ -1,0 +1,90 @@
+//! The tables from which `symbolon-wire`'s macros make checked conversions.
+
+use std::borrow::Cow;
+
+use askama::Template;
+use heck::ToUpperCamelCase;
+use prost_types::field_descriptor_proto::Type as Scalar;
+use rayon::prelude::*;
+
+use super::Rendered;
+use super::idents::{escape, snake, unescape};
+use super::layout::{Layout, Package};
+use super::spelling::{Spelling, wire_type};
+use crate::model::{Count, Field, Message, TypeId, Value, WellKnown};
+
+const SAME: &str = "Same";
+
+#[derive(Template)]
+#[template(path = "codec.txt")]
+struct Table<'a> {
+    sort: &'static str,
+    wire: String,
+    plain: String,
+    rows: Vec<Row<'a>>,
+}
+
+struct Row<'a> {
+    prefix: &'static str,
+    ident: &'a str,
+    name: &'a str,
+    rule: Cow<'static, str>,
+}
+
+pub(super) fn package(layout: &Layout<'_>, package: &Package) -> Rendered<Vec<String>> {
+    let messages = package.types.par_iter().filter_map(|id| Some((*id, layout.model.types[*id].message()?)));
+    messages.flat_map_iter(|(id, message)| tables(layout, id, message)).map(|table| Ok(table.render()?)).collect()
+}
+
+fn tables<'a>(layout: &'a Layout<'a>, id: TypeId, message: &'a Message) -> Vec<Table<'a>> {
+    let (unit, names) = (layout.model.types[id].unit, &layout.types[id]);
+    let here = Spelling { layout, model_of: None, module: None };
+    let rows = |fields: &'a [Field], idents: &'a [String]| {
+        fields.iter().zip(idents).map(|(field, ident)| Row { prefix: "", ident, name: &field.name, rule: rule(field) })
+    };
+    let oneofs = || message.oneofs.iter().zip(&names.oneofs);
+    let oneof_rows = oneofs().map(|(oneof, names)| {
+        let rule = if oneof.required { "Required<Oneof>" } else { "Optional<Oneof>" };
+        Row { prefix: "..", ident: &names.field, name: &oneof.name, rule: rule.into() }
+    });
+    let own = Table {
+        sort: "message",
+        wire: wire_type(layout, unit, Value::Message(id)),
+        plain: here.named(id),
+        rows: rows(&message.fields, &names.fields).chain(oneof_rows).collect(),
+    };
+    let of_oneofs = oneofs().map(|(oneof, own_names)| {
+        let (module, ident) =
+            (escape(snake(&names.wire_ident)), escape(unescape(&own_names.field).to_upper_camel_case()));
+        Table {
+            sort: "oneof",
+            wire: format!("crate::wire::{}::{module}::{ident}", names.wire_module),
+            plain: here.path(unit, &own_names.prefix, &own_names.ident),
+            rows: rows(&oneof.members, &own_names.variants).collect(),
+        }
+    });
+    [own].into_iter().chain(of_oneofs).collect()
+}
+
+fn rule(field: &Field) -> Cow<'static, str> {
+    let is_limited = |scalar| {
+        !field.whole_range
+            && matches!(scalar, Scalar::Int64 | Scalar::Uint64 | Scalar::Sint64 | Scalar::Fixed64 | Scalar::Sfixed64)
+    };
+    let scalar = |scalar| if is_limited(scalar) { "Safe" } else { SAME };
+    let value = match field.value {
+        Value::Scalar(ty) => scalar(ty),
+        Value::Enum(_) => "Enum",
+        Value::WellKnown(WellKnown::NullValue) => "Null",
+        Value::WellKnown(WellKnown::Wrapper(_)) if field.whole_range => SAME,
+        Value::Message(_) if field.recursive => "Boxed<Message>",
+        Value::Message(_) | Value::WellKnown(_) => "Message",
+    };
+    match field.count {
+        Count::Required => format!("Required<{value}>").into(),
+        Count::Map { key } if value != SAME || is_limited(key) => format!("Map<{}, {value}>", scalar(key)).into(),
+        Count::Optional if value != SAME => format!("Optional<{value}>").into(),
+        Count::List { .. } if value != SAME => format!("Repeated<{value}>").into(),
+        _ => value.into(),
+    }
+}

@@ -1,0 +1,55 @@
+//! A context crate: what one deployed context must register, may send, and who may call it.
+
+use std::collections::BTreeSet;
+
+use proc_macro2::{Literal, TokenStream};
+use quote::quote;
+
+use super::layout::Layout;
+use super::{Manifest, Output, Rendered, code, pretty, rust_file};
+use crate::model::{Context, Grant};
+
+pub(super) fn render(layout: &Layout<'_>, context: &Context) -> Rendered<Vec<Output>> {
+    let model = layout.model;
+    let kinds = |grants: &[Grant]| -> TokenStream {
+        let paths = grants.iter().flat_map(|grant| {
+            let (owner, names) = (&model.units[grant.owner].name, &layout.units[grant.owner].kinds);
+            grant
+                .kinds
+                .iter()
+                .map(move |kind| code(&format!("&{owner}_messaging::kinds::{}.kind", names[*kind].constant)))
+        });
+        quote! { &[#(#paths),*] }
+    };
+    let own = context.unit.filter(|unit| !model.units[*unit].kinds.is_empty());
+    let owner = code(&own.map_or("None".to_owned(), |_| format!("Some(&{}_messaging::OWNER)", context.name)));
+    let callers = model.contexts.iter().filter_map(|caller| {
+        let grant = caller.calls.iter().find(|grant| Some(grant.owner) == own)?;
+        let (name, allow_actor, kinds) = (&caller.name, grant.allow_actor, kinds(std::slice::from_ref(grant)));
+        Some(quote! { symbolon_wire::Caller { context: #name, allow_actor: #allow_actor, kinds: #kinds } })
+    });
+    let vouches_to = context.calls.iter().filter(|grant| grant.allow_actor).map(|grant| &model.units[grant.owner].name);
+    let (sends, subscriptions) = (kinds(&context.calls), kinds(&context.subscriptions));
+    let retry_seconds = context.retry_seconds.iter().copied().map(Literal::u32_unsuffixed);
+    let (system, Context { name, persisted, .. }) = (&model.system, context);
+    let manifest = pretty(quote! {
+        /// What the service's builder checks its registrations against.
+        pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
+            system: #system,
+            context: #name,
+            persisted: #persisted,
+            owner: #owner,
+            callers: &[#(#callers),*],
+            sends: #sends,
+            vouches_to: &[#(#vouches_to),*],
+            subscriptions: #subscriptions,
+            retry_seconds: &[#(#retry_seconds),*],
+        };
+    })?;
+
+    let used = context.unit.iter().chain(&context.consumes);
+    let siblings: BTreeSet<String> = used.map(|unit| format!("{}-messaging", model.units[*unit].name)).collect();
+    let package = Manifest { name: format!("{name}-context"), runtime: &["wire"], prost: false, siblings };
+    let head = format!("//! What `{name}` must register, what it may send, and who may call it.");
+    Ok(vec![rust_file(format!("{}/src/lib.rs", package.folder()), [head, manifest]), package.output()?])
+}

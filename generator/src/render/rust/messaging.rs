@@ -1,0 +1,124 @@
+//! A messaging crate's kind identifiers, registrations and client.
+
+use proc_macro2::{Literal, TokenStream};
+use quote::quote;
+use symbolon_wire::Role;
+
+use super::layout::{KindNames, Layout};
+use super::ports::port_signature;
+use super::spelling::{Spelling, wire_type};
+use super::{Rendered, code, indent, pretty};
+use crate::model::{Kind, UnitId, Value};
+
+pub(super) fn render(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<String>> {
+    let unit = &layout.model.units[id];
+    if unit.kinds.is_empty() {
+        return Ok(Vec::new());
+    }
+    let here = Spelling { layout, model_of: None, module: None };
+    let kinds = || unit.kinds.iter().zip(&layout.units[id].kinds);
+    let mut items: Vec<String> =
+        kinds().map(|(kind, names)| pretty(registration(here, id, kind, names))).collect::<Rendered<_>>()?;
+    items.extend(client(here, id)?);
+
+    let (name, constants) = (&unit.name, kinds().map(|(_, names)| code(&names.constant)));
+    items.push(pretty(quote! {
+        /// All that this owner offers.
+        pub static OWNER: symbolon_wire::Owner = symbolon_wire::Owner { name: #name, kinds: &[#(&kinds::#constants.kind),*] };
+    })?);
+    let imports = quote! { use symbolon_wire::{Kind, Role, Typed, Visibility, encode_staged}; };
+    let identifiers = [imports].into_iter().chain(kinds().map(|(kind, names)| identifier(here, id, kind, names)));
+    let identifiers: Vec<String> = identifiers.map(pretty).collect::<Rendered<_>>()?;
+    items.push(format!("/// Kind identifiers.\npub mod kinds {{\n{}}}", indent(&identifiers.join("\n"))));
+    Ok(items)
+}
+
+fn identifier(here: Spelling<'_>, unit: UnitId, kind: &Kind, names: &KindNames) -> TokenStream {
+    let message = wire_type(here.layout, unit, Value::Message(kind.message));
+    let response = kind.response.map(|response| wire_type(here.layout, unit, response));
+    let types = [Some(message.clone()), response, kind.rejection.map(|rejection| here.named(rejection))];
+    let (types, message) = (types.iter().flatten().map(|ty| code(ty)), code(&message));
+    let (Kind { name, key, .. }, constant, summary) = (kind, code(&names.constant), format!(" `{}`", kind.key));
+    let (role, visibility) = (code(&format!("{:?}", kind.role)), code(&format!("{:?}", kind.visibility)));
+    let (number, reply_number) = (Literal::u32_unsuffixed(kind.number), Literal::u32_unsuffixed(kind.reply_number));
+    quote! {
+        #[doc = #summary]
+        pub static #constant: Typed<#(#types),*> = Typed::new(Kind {
+            owner: &crate::OWNER,
+            name: #name,
+            key: #key,
+            role: Role::#role,
+            visibility: Visibility::#visibility,
+            number: #number,
+            reply_number: #reply_number,
+            encode_staged: encode_staged::<#message>,
+        });
+    }
+}
+
+fn registration(here: Spelling<'_>, unit: UnitId, kind: &Kind, names: &KindNames) -> TokenStream {
+    let (function, constant, handler) =
+        (code(&names.function), code(&names.constant), code(&here.path(unit, "", &names.handler)));
+    let summary = format!(" Registers a handler of `{}`.", kind.key);
+    match kind.role {
+        Role::Query => quote! {
+            #[doc = #summary]
+            pub fn #function<H: #handler>(handler: H) -> symbolon_wire::QueryRegistration {
+                kinds::#constant.query(handler, |handler, cx, query| Box::pin(H::#function(handler, cx, query)))
+            }
+        },
+        Role::Command => quote! {
+            #[doc = #summary]
+            /// `store` keeps its aggregate.
+            pub fn #function<H: #handler, S>(handler: H, store: S) -> symbolon_wire::CommandRegistration<H::Aggregate, S> {
+                kinds::#constant.command(handler, store, |handler, cx, aggregate, command| Box::pin(H::#function(handler, cx, aggregate, command)))
+            }
+        },
+        Role::Event => quote! {
+            #[doc = #summary]
+            /// `name` is the subscription's durable identity.
+            pub fn #function<H: #handler>(name: &'static str, handler: H) -> symbolon_wire::Subscription<H::Output> {
+                kinds::#constant.subscription(name, handler, |handler, cx, event| Box::pin(H::#function(handler, cx, event)))
+            }
+        },
+    }
+}
+
+fn client(here: Spelling<'_>, id: UnitId) -> Rendered<Vec<String>> {
+    let (unit, names) = (&here.layout.model.units[id], &here.layout.units[id]);
+    let mut items = Vec::new();
+    for (role, port) in [(Role::Query, &names.queries_port), (Role::Command, &names.commands_port)] {
+        let answered =
+            unit.kinds.iter().zip(&names.kinds).filter(|(kind, _)| kind.role == role && kind.response.is_some());
+        let methods = answered.map(|(kind, names)| {
+            let (signature, constant) = (port_signature(here, kind, names), code(&names.constant));
+            match role {
+                Role::Command => quote! { #signature { kinds::#constant.order(&*self.transport, call, command) } },
+                _ => quote! { #signature { kinds::#constant.ask(&*self.transport, call, query) } },
+            }
+        });
+        let (methods, port) = (methods.collect::<Vec<_>>(), code(&here.path(id, "", port)));
+        if !methods.is_empty() {
+            items.push(quote! { impl #port for Client { #(#methods)* } });
+        }
+    }
+    if items.is_empty() {
+        return Ok(Vec::new());
+    }
+    let summary = format!(" The typed client of `{}`. Its methods are those of the model's ports.", unit.name);
+    let declaration = [
+        quote! { use symbolon_core as rt; },
+        quote! {
+            #[doc = #summary]
+            #[derive(Clone)]
+            pub struct Client { transport: std::sync::Arc<dyn symbolon_wire::Transport> }
+        },
+        quote! {
+            impl Client {
+                /// Sends through `transport`, which the runtime or the test kit supplies.
+                pub fn new(transport: std::sync::Arc<dyn symbolon_wire::Transport>) -> Self { Self { transport } }
+            }
+        },
+    ];
+    declaration.into_iter().chain(items).map(pretty).collect()
+}

@@ -1,0 +1,89 @@
+//! The one aggregate that a command may change.
+
+use crate::Event;
+use crate::contract::StagedMessage;
+
+/// The state that one command changes as a whole.
+pub trait Aggregate: Send + Sync + 'static {
+    /// The type's durable name. It keys stored state and names the stream of its facts, so it must
+    /// never change.
+    const NAME: &'static str;
+}
+
+/// A command's aggregate as it was loaded, and what the handler stages for it.
+///
+/// Nothing here touches a database. If the handler succeeds, all that it staged is committed
+/// together, under the version that was loaded; if that race is lost, the handler runs again.
+#[derive(Debug)]
+pub struct Repository<A> {
+    version: u64,
+    state: Option<A>,
+    written: bool,
+    facts: Vec<StagedMessage>,
+}
+
+impl<A> Repository<A> {
+    /// An aggregate at `version`. One that never existed has no state, and version 0.
+    pub fn new(state: Option<A>, version: u64) -> Self {
+        Self { version, state, written: false, facts: Vec::new() }
+    }
+
+    /// The state, with what this handler has saved. `None` if it is new or was removed.
+    pub fn get(&self) -> Option<&A> {
+        self.state.as_ref()
+    }
+
+    /// The version that was loaded.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// The version that the aggregate will have if this handler saves, removes or records.
+    pub fn next_version(&self) -> u64 {
+        self.version.saturating_add(1)
+    }
+
+    /// Stages `state` as the aggregate's next state.
+    pub fn save(&mut self, state: A) {
+        self.state = Some(state);
+        self.written = true;
+    }
+
+    /// Stages the aggregate's removal. Its version is kept, and goes on if it is saved again.
+    pub fn remove(&mut self) {
+        self.state = None;
+        self.written = true;
+    }
+
+    /// Stages a fact, one of this owner's events. It is published once the change is committed.
+    pub fn record<E: Event>(&mut self, fact: E) {
+        self.facts.push(StagedMessage::new(E::KEY, fact));
+    }
+
+    #[doc(hidden)]
+    pub fn into_decision(self) -> Decision<A> {
+        let change = match (self.written, self.state) {
+            (false, _) => Change::Keep,
+            (true, Some(state)) => Change::Save(state),
+            (true, None) => Change::Remove,
+        };
+        Decision { change, facts: self.facts }
+    }
+}
+
+/// All that a handler staged.
+#[derive(Debug)]
+#[doc(hidden)]
+pub struct Decision<A> {
+    pub change: Change<A>,
+    pub facts: Vec<StagedMessage>,
+}
+
+/// What becomes of the aggregate's state.
+#[derive(Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Change<A> {
+    Keep,
+    Save(A),
+    Remove,
+}

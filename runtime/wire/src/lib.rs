@@ -1,0 +1,25 @@
+//! What Symbolon's generated code shares with its runtime: envelopes, checks, registrations and the
+//! client's transport. Application code uses the generated crates, not this one.
+
+mod client;
+mod codec;
+pub mod envelope;
+mod invalid;
+mod kind;
+mod manifest;
+pub mod metadata;
+pub mod names;
+mod registration;
+#[doc(hidden)]
+pub mod rules;
+mod well_known;
+
+pub use client::{Answer, Outgoing, Target, Transport};
+pub use codec::{Checked, Codec, Depth, decode, encode};
+pub use invalid::{Invalid, Problem};
+pub use kind::{Kind, Owner, Role, Typed, Visibility, encode_staged};
+pub use manifest::{Caller, Manifest};
+pub use prost::bytes::Bytes;
+#[doc(hidden)]
+pub use prost_types;
+pub use registration::{CommandRegistration, Decide, Failure, QueryRegistration, React, Respond, Subscription};

@@ -1,0 +1,78 @@
+//! Times Symbolon beside what a team would use instead, in one run on one machine.
+#![allow(clippy::print_stderr, clippy::print_stdout, clippy::unwrap_used)]
+
+mod codec;
+mod generate;
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand, ValueEnum};
+
+#[derive(Parser)]
+#[command(name = "tests/bench")]
+struct Cli {
+    /// Which to run. By default, all
+    suites: Vec<Suite>,
+    /// Print [{"name", "ratio"}], where a ratio above 1 means that Symbolon is faster
+    #[arg(long)]
+    json: bool,
+    #[command(subcommand)]
+    part: Option<Part>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    Gen,
+    Codec,
+}
+
+/// What a suite runs as a process of its own.
+#[derive(Subcommand)]
+enum Part {
+    #[command(hide = true)]
+    ProstBuild { project: PathBuf },
+}
+
+struct Measured {
+    name: String,
+    ratio: f64,
+    detail: String,
+}
+
+impl Measured {
+    /// Shown at once, since a whole run takes minutes.
+    fn new(name: impl Into<String>, ratio: f64, detail: String) -> Self {
+        let measured = Self { name: name.into(), ratio, detail };
+        eprintln!("{:<24} {:>6.2}x  {}", measured.name, measured.ratio, measured.detail);
+        measured
+    }
+}
+
+fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
+    let mut samples: Vec<f64> = samples.into_iter().collect();
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+fn main() {
+    let cli = Cli::parse();
+    if let Some(Part::ProstBuild { project }) = cli.part {
+        return generate::baseline(&project);
+    }
+    let suites = if cli.suites.is_empty() { Suite::value_variants() } else { &cli.suites };
+    let measured = suites.iter().flat_map(|suite| match suite {
+        Suite::Gen => generate::run(),
+        Suite::Codec => codec::run(),
+    });
+    let rows: Vec<_> = measured
+        .map(|each| serde_json::json!({"name": each.name, "ratio": each.ratio, "detail": each.detail}))
+        .collect();
+    if cli.json {
+        println!("{:#}", serde_json::Value::from(rows));
+    }
+}
+
+fn peak_kilobytes(process: u32) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?.parse().ok()
+}

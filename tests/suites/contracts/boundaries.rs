@@ -1,0 +1,25 @@
+//! What each crate may depend on.
+
+use std::process::Command;
+
+fn assert_free_of(package: &str, forbidden: &[&str]) {
+    let arguments = ["tree", "--offline", "--edges", "normal", "--prefix", "none", "--package", package];
+    let output = Command::new(env!("CARGO")).args(arguments).output().unwrap();
+    let tree = String::from_utf8(output.stdout).unwrap();
+    assert!(tree.contains("symbolon-core"), "{}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(tree.lines().find(|line| forbidden.iter().any(|name| line.starts_with(name))), None, "in {package}");
+}
+
+#[test]
+fn a_model_has_no_protobuf_driver_or_executor() {
+    for model in ["practice-model", "catalog-model", "specimen-model"] {
+        assert_free_of(model, &["prost", "lapin", "sqlx", "tokio"]);
+    }
+}
+
+#[test]
+fn generated_messaging_and_the_generator_open_no_socket() {
+    for package in ["practice-context", "symbolon"] {
+        assert_free_of(package, &["lapin", "sqlx", "tokio"]);
+    }
+}
