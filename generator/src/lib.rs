@@ -7,7 +7,6 @@ mod diagnostics;
 mod drift;
 mod load;
 mod model;
-pub mod plan;
 mod render;
 mod report;
 

@@ -61,7 +61,7 @@ impl Matcher<'_> {
         let span = self.message_span(&message);
         match self.envelopes.entry(carries) {
             Entry::Vacant(slot) => {
-                drop(slot.insert(Envelope::read(carries, message, self.contracts, self.diagnostics)))
+                slot.insert(Envelope::read(carries, message, self.contracts, self.diagnostics));
             }
             Entry::Occupied(first) => {
                 let message = format!(

@@ -24,7 +24,7 @@ pub(crate) fn all(model: &Model, diagnostics: &mut Diagnostics) -> Result<Vec<Ou
     let plan = topology::plan(model, diagnostics);
     diagnostics.checkpoint()?;
     let rendered = rust::crates(model).and_then(|mut outputs| {
-        outputs.push(json(crate::plan::PATH, &plan)?);
+        outputs.push(json(symbolon_wire::plan::PATH, &plan)?);
         outputs.push(json("generated/schema/catalogue.schema.json", &config::schema::<Catalogue>())?);
         outputs.push(json("generated/schema/broker.schema.json", &config::schema::<Broker>())?);
         Ok(outputs)

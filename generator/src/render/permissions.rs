@@ -6,7 +6,7 @@ use symbolon_wire::{Role, names};
 
 use crate::diagnostics::{Code, Diagnostic, Diagnostics};
 use crate::model::{Context, Grant, Kind, Model};
-use crate::plan::{Permissions, TopicPermissions, User};
+use symbolon_wire::plan::{Permissions, TopicPermissions, User};
 
 const UUID: &str = "[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}";
 /// RabbitMQ compiles a pattern into at most 64 KiB, at about two bytes for each of its own.

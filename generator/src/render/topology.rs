@@ -9,7 +9,7 @@ use symbolon_wire::{Role, names};
 use super::permissions::{self, Traffic};
 use crate::diagnostics::{Code, Diagnostic, Diagnostics};
 use crate::model::{Context, Model};
-use crate::plan::{self, Binding, Exchange, Plan, Queue, RuntimeBinding};
+use symbolon_wire::plan::{self, Binding, Exchange, Plan, Queue, RuntimeBinding};
 
 const WORK_QUEUE_BYTES: u64 = 1 << 30;
 /// The guard against a message that kills its process.

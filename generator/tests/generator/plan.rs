@@ -1,6 +1,6 @@
 //! The broker plan grants what `broker.json` says, and nothing more.
 
-use symbolon::plan::{PATH, Plan};
+use symbolon_wire::plan::{PATH, Plan};
 
 use crate::project::*;
 

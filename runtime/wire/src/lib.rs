@@ -9,6 +9,7 @@ mod kind;
 mod manifest;
 pub mod metadata;
 pub mod names;
+pub mod plan;
 mod registration;
 #[doc(hidden)]
 pub mod rules;

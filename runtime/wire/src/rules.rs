@@ -69,27 +69,41 @@ rule!([W, P, R: Rule<W, P>] Boxed<R>: Box<W> => Box<P>, |value, depth|
 rule!([W, P, R: Rule<W, P>] Repeated<R>: Vec<W> => Vec<P>, |items, depth|
     each_item(items, |item| R::plain(item, depth)),
     each_item(items, |item| R::wire(item, depth)));
-rule!([K: Ord, W, P, KR: Rule<K, K>, R: Rule<W, P>] Map<KR, R>: BTreeMap<K, W> => BTreeMap<K, P>, |map, depth|
-    each_entry(map, depth, KR::plain, R::plain),
-    each_entry(map, depth, KR::wire, R::wire));
+rule!([E: Entry<Key: Ord>, P, KR: Rule<E::Key, E::Key>, R: Rule<E::Value, P>] Map<KR, R>: Vec<E> => BTreeMap<E::Key, P>, |map, depth|
+    // Of entries with one key, a `BTreeMap` keeps the last, as Protobuf does.
+    each_entry(map.into_iter().map(E::split), depth, |key, value, depth| Ok((KR::plain(key, depth)?, R::plain(value, depth)?))).map(BTreeMap::from_iter),
+    each_entry(map, depth, |key, value, depth| Ok(E::join(KR::wire(key, depth)?, R::wire(value, depth)?))));
+
+/// A map whose keys or values need a rule is a list of entries on the wire. The bytes are the same,
+/// and only one tree is built.
+pub trait Entry {
+    type Key;
+    type Value;
+
+    fn split(self) -> (Self::Key, Self::Value);
+
+    fn join(key: Self::Key, value: Self::Value) -> Self;
+}
 
 #[inline(always)]
 pub(crate) fn safe<T>(value: T, magnitude: u64) -> Result<T, Invalid> {
     if magnitude < 1 << 53 { Ok(value) } else { Err(Problem::UnsafeInteger.into()) }
 }
 
-#[inline]
+#[inline(always)]
 fn each_item<A, B>(items: Vec<A>, convert: impl Fn(A) -> Result<B, Invalid>) -> Result<Vec<B>, Invalid> {
-    let converted =
-        items.into_iter().enumerate().map(|(index, item)| convert(item).map_err(|invalid| at_index(invalid, index)));
-    if size_of::<B>() <= size_of::<A>() && align_of::<B>() == align_of::<A>() {
+    if size_of::<B>() == size_of::<A>() && align_of::<B>() == align_of::<A>() {
         // The standard library reuses the allocation.
-        return converted.collect();
+        let converted = items.into_iter().enumerate();
+        return converted.map(|(index, item)| convert(item).map_err(|invalid| at_index(invalid, index))).collect();
     }
     // Collecting results would forget the length, and grow step by step.
-    let mut list = Vec::with_capacity(converted.len());
-    for item in converted {
-        list.push(item?);
+    let mut list = Vec::with_capacity(items.len());
+    for item in items {
+        match convert(item) {
+            Ok(item) => list.push(item),
+            Err(invalid) => return Err(at_index(invalid, list.len())),
+        }
     }
     Ok(list)
 }
@@ -100,17 +114,20 @@ fn at_index(invalid: Invalid, index: usize) -> Invalid {
 }
 
 /// An entry is a level of nesting on the wire.
-pub(crate) fn each_entry<K, A, B, Out: FromIterator<(K, B)>>(
-    map: impl IntoIterator<Item = (K, A)>,
+#[inline]
+pub(crate) fn each_entry<K, V, E>(
+    map: impl IntoIterator<Item = (K, V), IntoIter: ExactSizeIterator>,
     depth: Depth,
-    key: impl Fn(K, Depth) -> Result<K, Invalid>,
-    value: impl Fn(A, Depth) -> Result<B, Invalid>,
-) -> Result<Out, Invalid> {
-    let convert = |(k, v)| {
-        let depth = depth.deeper()?;
-        Ok((key(k, depth)?, value(v, depth)?))
-    };
-    map.into_iter().map(convert).collect::<Result<_, Invalid>>().map_err(|invalid| invalid.within("[*]"))
+    convert: impl Fn(K, V, Depth) -> Result<E, Invalid>,
+) -> Result<Vec<E>, Invalid> {
+    let entries = map.into_iter();
+    let mut list = Vec::with_capacity(entries.len());
+    for (key, value) in entries {
+        list.push(
+            depth.deeper().and_then(|depth| convert(key, value, depth)).map_err(|invalid| invalid.within("[*]"))?,
+        );
+    }
+    Ok(list)
 }
 
 /// A member's path leaves its oneof's name out, as in JSON. Only an unset oneof is named.
@@ -178,6 +195,28 @@ macro_rules! checked_oneof {
                         <$rule as $crate::rules::Rule<_, _>>::wire(value, depth).map_err(|e| e.within($name))?,
                     ),)+
                 })
+            }
+        }
+    };
+}
+
+/// A map's entry, with the wire types of its key and value.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! map_entry {
+    ($entry:ty: $key:ty => $value:ty) => {
+        impl $crate::rules::Entry for $entry {
+            type Key = $key;
+            type Value = $value;
+
+            #[inline]
+            fn split(self) -> ($key, $value) {
+                (self.key, self.value)
+            }
+
+            #[inline]
+            fn join(key: $key, value: $value) -> Self {
+                Self { key, value }
             }
         }
     };

@@ -3,7 +3,7 @@
 use prost_types::value::Kind;
 use symbolon_core as plain;
 
-use crate::rules::{self, Message, Repeated, Rule, Same, each_entry};
+use crate::rules::{self, Message, Repeated, Rule, each_entry};
 use crate::{Checked, Depth, Invalid, Problem};
 
 const TIMESTAMP_SECONDS: std::ops::RangeInclusive<i64> = -62_135_596_800..=253_402_300_799;
@@ -64,8 +64,8 @@ checked!(prost_types::Duration => plain::Duration; |duration, _|
     valid_duration(Self { seconds: duration.num_seconds(), nanos: duration.subsec_nanos() }));
 
 checked!(prost_types::Struct => plain::Struct; |object, depth|
-    each_entry(object.fields, depth, Same::plain, Message::plain),
-    each_entry(object, depth, Same::wire, Message::wire).map(|fields| Self { fields }));
+    each_entry(object.fields, depth, |key, value, depth| Ok((key, Message::plain(value, depth)?))).map(FromIterator::from_iter),
+    each_entry(object, depth, |key, value, depth| Ok((key, Message::wire(value, depth)?))).map(|fields| Self { fields: fields.into_iter().collect() }));
 
 checked!(prost_types::ListValue => Vec<plain::Value>; |list, depth|
     Repeated::<Message>::plain(list.values, depth),

@@ -2,9 +2,11 @@
 //!
 //! Both sides own the message, as a sender or a receiver does, so both pay for freeing it.
 
+use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::time::Instant;
 
+use practice_messaging::wire::p_v1 as wire;
 use practice_model::v1::{Plan, PlanItem, PlanList, SavePlan};
 use prost::Message;
 use specimen_model::v1::{Collections, Scalars};
@@ -15,6 +17,20 @@ use crate::{Measured, median};
 
 const ROUNDS: usize = 301;
 const BYTES_PER_ROUND: usize = 100_000;
+
+/// What prost-build makes of the contract itself. Our wire type has lists where this has maps.
+#[derive(Clone, Message)]
+#[prost(skip_debug)]
+struct BareCollections {
+    #[prost(int64, repeated, tag = "1")]
+    numbers: Vec<i64>,
+    #[prost(btree_map = "string, string", tag = "6")]
+    labels: BTreeMap<String, String>,
+    #[prost(btree_map = "uint32, message", tag = "9")]
+    by_index: BTreeMap<u32, specimen_messaging::wire::p_v1::Scalars>,
+    #[prost(btree_map = "string, uint64", tag = "10")]
+    counts: BTreeMap<String, u64>,
+}
 
 pub(crate) fn run() -> Vec<Measured> {
     let id = |n: u64| format!("0b9c2f6e-7d1a-4c53-9e0f-{n:012}");
@@ -39,17 +55,23 @@ pub(crate) fn run() -> Vec<Measured> {
         ..Default::default()
     };
     let mut measured = Vec::new();
-    measured.extend(compare("small", &SavePlan { student_id: id(1), items: items(3), note: note() }));
-    measured.extend(compare("large", &PlanList { plans: (0..200).map(plan).collect() }));
-    measured.extend(compare("maps", &maps));
+    measured.extend(compare::<practice_messaging::codec::Marker, _, wire::SavePlan>(
+        "small",
+        &SavePlan { student_id: id(1), items: items(3), note: note() },
+    ));
+    measured.extend(compare::<practice_messaging::codec::Marker, _, wire::PlanList>(
+        "large",
+        &PlanList { plans: (0..200).map(plan).collect() },
+    ));
+    measured.extend(compare::<specimen_messaging::codec::Marker, _, BareCollections>("maps", &maps));
     let worst = measured.iter().map(|each| each.ratio).fold(f64::MAX, f64::min);
     measured.push(Measured::new("codec", worst, "the lowest of these".to_owned()));
     measured
 }
 
-fn compare<Crate, M: Codec<Crate, Wire: Clone> + Clone>(name: &str, plain: &M) -> [Measured; 2] {
+fn compare<Crate, M: Codec<Crate> + Clone, Bare: Message + Default + Clone>(name: &str, plain: &M) -> [Measured; 2] {
     let bytes = encode::<M::Wire>(plain.clone()).unwrap();
-    let (wire, count) = (M::Wire::decode(&*bytes).unwrap(), BYTES_PER_ROUND.div_ceil(bytes.len()));
+    let (wire, count) = (Bare::decode(&*bytes).unwrap(), BYTES_PER_ROUND.div_ceil(bytes.len()));
     let report = |direction: &str, rounds: Vec<[f64; 2]>| {
         let nanos = |side: usize| median(rounds.iter().map(|round| round[side]));
         let detail = format!("{:.0} ns against {:.0} ns; {} bytes", nanos(0), nanos(1), bytes.len());
@@ -68,7 +90,7 @@ fn compare<Crate, M: Codec<Crate, Wire: Clone> + Clone>(name: &str, plain: &M) -
     let decoding = |_| {
         [
             nanos_each(&&*bytes, count, |bytes| decode::<M::Wire>(bytes).unwrap()),
-            nanos_each(&&*bytes, count, |bytes| M::Wire::decode(bytes).unwrap()),
+            nanos_each(&&*bytes, count, |bytes| Bare::decode(bytes).unwrap()),
         ]
     };
     [report("encode", (0..ROUNDS).map(encoding).collect()), report("decode", (0..ROUNDS).map(decoding).collect())]

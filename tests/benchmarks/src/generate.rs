@@ -60,10 +60,14 @@ pub(crate) fn run() -> Vec<Measured> {
     measured.into_iter().chain(overall).collect()
 }
 
+/// A few contracts are megabytes long, and would make the number of files meaningless.
+fn is_ordinary(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "proto") && path.metadata().unwrap().len() < 200_000
+}
+
 fn write_project(project: &Path, corpus: &Path, tree: &str, count: usize) -> u64 {
     let all = WalkDir::new(corpus.join(tree)).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
-    let files: Vec<PathBuf> =
-        all.filter(|path| path.extension().is_some_and(|extension| extension == "proto")).take(count).collect();
+    let files: Vec<PathBuf> = all.filter(|path| is_ordinary(path)).take(count).collect();
     assert_eq!(files.len(), count);
     let imports: Vec<&Path> = files.iter().map(|path| path.strip_prefix(corpus).unwrap()).collect();
     let catalogue = json!({"system": "bench", "include": [corpus], "owners": {"google": {"files": imports}}});

@@ -134,9 +134,11 @@ impl Maker {
     }
 
     fn single(&mut self, field: &FieldDescriptor, path: &str) -> Value {
-        let is_number_in_json = field.name() == "number_value";
+        // A `Value` cannot hold an infinity, and prost-reflect writes a wrapper's as `null`.
+        let is_finite = field.parent_message().package_name() == "google.protobuf";
         match field.kind() {
-            Kind::Double if is_number_in_json => Value::F64(1.5),
+            Kind::Double if is_finite => Value::F64(1.5),
+            Kind::Float if is_finite => Value::F32(-0.1),
             Kind::Double => Value::F64(self.pick(&[0.0, -0.1, 1e-300, f64::MAX, f64::INFINITY, f64::NEG_INFINITY])),
             Kind::Float => Value::F32(self.pick(&[0.0, 0.1, -16_777_216.0, f32::INFINITY])),
             Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => Value::I32(self.pick(&[0, -1, 300, i32::MIN, i32::MAX])),

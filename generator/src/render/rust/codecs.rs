@@ -9,8 +9,9 @@ use rayon::prelude::*;
 
 use super::Rendered;
 use super::idents::{escape, snake, unescape};
-use super::layout::{Layout, Package};
+use super::layout::{Layout, Package, TypeNames};
 use super::spelling::{Spelling, wire_type};
+use super::wire::entry_name;
 use crate::model::{Count, Field, Message, TypeId, Value, WellKnown};
 
 const SAME: &str = "Same";
@@ -33,7 +34,35 @@ struct Row<'a> {
 
 pub(super) fn package(layout: &Layout<'_>, package: &Package) -> Rendered<Vec<String>> {
     let messages = package.types.par_iter().filter_map(|id| Some((*id, layout.model.types[*id].message()?)));
-    messages.flat_map_iter(|(id, message)| tables(layout, id, message)).map(|table| Ok(table.render()?)).collect()
+    let texts = messages.flat_map_iter(|(id, message)| {
+        tables(layout, id, message)
+            .into_iter()
+            .map(|table| Ok(table.render()?))
+            .chain(entries(layout, id, message).map(Ok))
+    });
+    texts.collect()
+}
+
+/// Where prost-build puts what a wire message declares.
+fn inner_module(names: &TypeNames) -> String {
+    format!("crate::wire::{}::{}", names.wire_module, escape(snake(&names.wire_ident)))
+}
+
+pub(super) fn is_entry_list(field: &Field) -> bool {
+    matches!(field.count, Count::Map { .. }) && rule(field) != SAME
+}
+
+fn entries<'a>(layout: &'a Layout<'a>, id: TypeId, message: &'a Message) -> impl Iterator<Item = String> {
+    message.fields.iter().filter(|field| is_entry_list(field)).filter_map(move |field| {
+        let Count::Map { key } = field.count else { return None };
+        let [key, value] =
+            [Value::Scalar(key), field.value].map(|value| wire_type(layout, layout.model.types[id].unit, value));
+        Some(format!(
+            "symbolon_wire::map_entry!({}::{}: {key} => {value});",
+            inner_module(&layout.types[id]),
+            entry_name(field)
+        ))
+    })
 }
 
 fn tables<'a>(layout: &'a Layout<'a>, id: TypeId, message: &'a Message) -> Vec<Table<'a>> {
@@ -54,11 +83,10 @@ fn tables<'a>(layout: &'a Layout<'a>, id: TypeId, message: &'a Message) -> Vec<T
         rows: rows(&message.fields, &names.fields).chain(oneof_rows).collect(),
     };
     let of_oneofs = oneofs().map(|(oneof, own_names)| {
-        let (module, ident) =
-            (escape(snake(&names.wire_ident)), escape(unescape(&own_names.field).to_upper_camel_case()));
+        let ident = escape(unescape(&own_names.field).to_upper_camel_case());
         Table {
             sort: "oneof",
-            wire: format!("crate::wire::{}::{module}::{ident}", names.wire_module),
+            wire: format!("{}::{ident}", inner_module(names)),
             plain: here.path(unit, &own_names.prefix, &own_names.ident),
             rows: rows(&oneof.members, &own_names.variants).collect(),
         }

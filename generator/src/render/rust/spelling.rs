@@ -81,10 +81,11 @@ impl Spelling<'_> {
     }
 }
 
-/// A message's wire type, as the messaging crate of `from` writes it.
+/// A value's wire type, as the messaging crate of `from` writes it.
 pub(super) fn wire_type(layout: &Layout<'_>, from: UnitId, value: Value) -> String {
     match value {
-        Value::Message(id) | Value::Enum(id) => {
+        Value::Enum(_) | Value::WellKnown(WellKnown::NullValue) => "i32".to_owned(),
+        Value::Message(id) => {
             let (names, unit) = (&layout.types[id], layout.model.types[id].unit);
             match unit == from {
                 true => format!("crate::wire::{}::{}", names.wire_module, names.wire_ident),

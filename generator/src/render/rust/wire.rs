@@ -15,6 +15,7 @@ use prost_types::{
 use rayon::prelude::*;
 
 use super::Rendered;
+use super::codecs::is_entry_list;
 use super::idents::unescape;
 use super::layout::{Layout, Package, TypeNames};
 use super::spelling::wire_type;
@@ -81,14 +82,19 @@ impl Request<'_> {
                     wire.options = Some(FieldOptions { packed: Some(packed), ..Default::default() });
                 }
                 Count::Map { key } => {
-                    let entry = format!("_{}", field.number);
+                    let (entry, is_list) = (entry_name(field), is_entry_list(field));
                     wire.set_label(Label::Repeated);
                     wire.set_type(Scalar::Message);
                     wire.type_name = Some(format!(".wire.{name}.{entry}"));
+                    let mut value = self.field(field, "value", 2);
+                    if is_list && value.r#type() == Scalar::Message {
+                        // An entry without a value has the default one.
+                        value.set_label(Label::Required);
+                    }
                     descriptor.nested_type.push(DescriptorProto {
                         name: Some(entry),
-                        field: vec![scalar_field("key", 1, key), self.field(field, "value", 2)],
-                        options: Some(MessageOptions { map_entry: Some(true), ..Default::default() }),
+                        field: vec![scalar_field("key", 1, key), value],
+                        options: Some(MessageOptions { map_entry: Some(!is_list), ..Default::default() }),
                         ..Default::default()
                     });
                 }
@@ -137,4 +143,9 @@ fn scalar_field(ident: &str, number: u32, ty: Scalar) -> FieldDescriptorProto {
         r#type: Some(ty.into()),
         ..Default::default()
     }
+}
+
+/// No oneof's enum can have this name, since none of the layout's names begins with a digit.
+pub(super) fn entry_name(field: &Field) -> String {
+    format!("_{}", field.number)
 }

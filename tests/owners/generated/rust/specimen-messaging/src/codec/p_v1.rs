@@ -13,6 +13,12 @@ symbolon_wire::checked_message!(crate::wire::p_v1::Collections => ::specimen_mod
     counts "counts": Map<Same, Safe>,
 });
 
+symbolon_wire::map_entry!(crate::wire::p_v1::collections::_7: i64 => i32);
+
+symbolon_wire::map_entry!(crate::wire::p_v1::collections::_9: u32 => crate::wire::p_v1::Scalars);
+
+symbolon_wire::map_entry!(crate::wire::p_v1::collections::_10: String => u64);
+
 symbolon_wire::checked_message!(crate::wire::p_v1::Legacy => ::specimen_model::v1::Legacy {
     id "id": Required<Same>,
     name "name": Same,
@@ -77,6 +83,8 @@ symbolon_wire::checked_oneof!(crate::wire::p_v1::tree::Content => ::specimen_mod
     Weight "weight": Safe,
     Colour "colour": Enum,
 });
+
+symbolon_wire::map_entry!(crate::wire::p_v1::tree::_3: String => crate::wire::p_v1::Tree);
 
 symbolon_wire::checked_message!(crate::wire::p_v1::WellKnown => ::specimen_model::v1::WellKnown {
     time "time": Optional<Message>,

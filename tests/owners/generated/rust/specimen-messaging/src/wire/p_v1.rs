@@ -15,14 +15,41 @@ pub struct Collections {
     pub items: ::prost::alloc::vec::Vec<crate::wire::p_v1::Scalars>,
     #[prost(btree_map = "string, string", tag = "6")]
     pub labels: ::prost::alloc::collections::BTreeMap<::prost::alloc::string::String, ::prost::alloc::string::String>,
-    #[prost(btree_map = "int64, int32", tag = "7")]
-    pub by_number: ::prost::alloc::collections::BTreeMap<i64, i32>,
+    #[prost(message, repeated, tag = "7")]
+    pub by_number: ::prost::alloc::vec::Vec<collections::_7>,
     #[prost(btree_map = "bool, bytes", tag = "8")]
     pub by_flag: ::prost::alloc::collections::BTreeMap<bool, ::prost::alloc::vec::Vec<u8>>,
-    #[prost(btree_map = "uint32, message", tag = "9")]
-    pub by_index: ::prost::alloc::collections::BTreeMap<u32, crate::wire::p_v1::Scalars>,
-    #[prost(btree_map = "string, uint64", tag = "10")]
-    pub counts: ::prost::alloc::collections::BTreeMap<::prost::alloc::string::String, u64>,
+    #[prost(message, repeated, tag = "9")]
+    pub by_index: ::prost::alloc::vec::Vec<collections::_9>,
+    #[prost(message, repeated, tag = "10")]
+    pub counts: ::prost::alloc::vec::Vec<collections::_10>,
+}
+/// Nested message and enum types in `Collections`.
+pub mod collections {
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+    #[prost(skip_debug)]
+    pub struct _7 {
+        #[prost(int64, tag = "1")]
+        pub key: i64,
+        #[prost(int32, tag = "2")]
+        pub value: i32,
+    }
+    #[derive(Clone, PartialEq, ::prost::Message)]
+    #[prost(skip_debug)]
+    pub struct _9 {
+        #[prost(uint32, tag = "1")]
+        pub key: u32,
+        #[prost(message, required, tag = "2")]
+        pub value: crate::wire::p_v1::Scalars,
+    }
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+    #[prost(skip_debug)]
+    pub struct _10 {
+        #[prost(string, tag = "1")]
+        pub key: ::prost::alloc::string::String,
+        #[prost(uint64, tag = "2")]
+        pub value: u64,
+    }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 #[prost(skip_debug)]
@@ -126,13 +153,21 @@ pub struct Tree {
     pub left: ::core::option::Option<::std::boxed::Box<crate::wire::p_v1::Tree>>,
     #[prost(message, repeated, tag = "2")]
     pub children: ::prost::alloc::vec::Vec<crate::wire::p_v1::Tree>,
-    #[prost(btree_map = "string, message", tag = "3")]
-    pub named: ::prost::alloc::collections::BTreeMap<::prost::alloc::string::String, crate::wire::p_v1::Tree>,
+    #[prost(message, repeated, tag = "3")]
+    pub named: ::prost::alloc::vec::Vec<tree::_3>,
     #[prost(oneof = "tree::Content", tags = "4, 5, 6, 7")]
     pub content: ::core::option::Option<tree::Content>,
 }
 /// Nested message and enum types in `Tree`.
 pub mod tree {
+    #[derive(Clone, PartialEq, ::prost::Message)]
+    #[prost(skip_debug)]
+    pub struct _3 {
+        #[prost(string, tag = "1")]
+        pub key: ::prost::alloc::string::String,
+        #[prost(message, required, tag = "2")]
+        pub value: crate::wire::p_v1::Tree,
+    }
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     #[prost(skip_debug)]
     pub enum Content {
