@@ -7,6 +7,7 @@ mod diagnostics;
 mod drift;
 mod load;
 mod model;
+mod outline;
 mod render;
 mod report;
 
@@ -15,6 +16,7 @@ use std::path::Path;
 pub use cli::run;
 pub use diagnostics::{Code, Diagnostic, Position, Severity};
 pub use drift::{Drift, State};
+pub use outline::{Grant, Outline, OutlinedKind, outline};
 pub use report::Report;
 
 use diagnostics::{Diagnostics, Stop};
@@ -40,7 +42,7 @@ fn pipeline(root: &Path, mode: Mode, diagnostics: &mut Diagnostics) -> Result<Ve
     let config = config::read(root, diagnostics)?;
     let contracts = load::contracts(root, &config, diagnostics)?;
     let declarations = check::all(&config, &contracts, diagnostics);
-    let model = model::build(&config, &contracts, declarations, diagnostics)?;
+    let model = model::build(&config, &contracts, &declarations, diagnostics)?;
     let outputs = render::all(&model, diagnostics)?;
     let drift = drift::compare(root, outputs, diagnostics)?;
     if mode == Mode::Write {

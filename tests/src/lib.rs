@@ -1,55 +1,31 @@
-//! What the compiler must refuse. Each refused example differs from the accepted one in one line.
-//!
-//! ```
-//! # use estimates_model::{EstimatePracticeHandler, v1::*};
-//! # use symbolon_core::*;
-//! # struct UseCase;
-//! impl EstimatePracticeHandler for UseCase {
-//!     async fn estimate_practice(&self, _: &QueryContext, _: EstimatePractice) -> Result<Estimate, HandlerError> {
-//!         Ok(Default::default())
-//!     }
-//! }
-//! estimates_messaging::estimate_practice(UseCase);
-//! ```
-//!
-//! A wrong result type:
-//!
-//! ```compile_fail
-//! # use estimates_model::{EstimatePracticeHandler, v1::*};
-//! # use symbolon_core::*;
-//! # struct UseCase;
-//! impl EstimatePracticeHandler for UseCase {
-//!     async fn estimate_practice(&self, _: &QueryContext, _: EstimatePractice) -> Result<Empty, HandlerError> {
-//!         Ok(Default::default())
-//!     }
-//! }
-//! estimates_messaging::estimate_practice(UseCase);
-//! ```
-//!
-//! A wrong input type:
-//!
-//! ```compile_fail
-//! # use estimates_model::{EstimatePracticeHandler, v1::*};
-//! # use symbolon_core::*;
-//! # struct UseCase;
-//! impl EstimatePracticeHandler for UseCase {
-//!     async fn estimate_practice(&self, _: &QueryContext, _: Estimate) -> Result<Estimate, HandlerError> {
-//!         Ok(Default::default())
-//!     }
-//! }
-//! estimates_messaging::estimate_practice(UseCase);
-//! ```
-//!
-//! A handler registered for another kind:
-//!
-//! ```compile_fail
-//! # use estimates_model::{EstimatePracticeHandler, v1::*};
-//! # use symbolon_core::*;
-//! # struct UseCase;
-//! impl EstimatePracticeHandler for UseCase {
-//!     async fn estimate_practice(&self, _: &QueryContext, _: EstimatePractice) -> Result<Estimate, HandlerError> {
-//!         Ok(Default::default())
-//!     }
-//! }
-//! catalog_messaging::get_exercise(UseCase);
-//! ```
+//! What the suites and the benchmarks share: a scriptable owner, and a deployment of one's own.
+#![allow(missing_docs, clippy::panic, clippy::unwrap_used)]
+
+mod compile_fail;
+pub mod proxy;
+pub mod real;
+pub mod testbed;
+
+use std::time::Duration;
+
+pub use testbed_context::MANIFEST as TESTBED;
+pub use testbed_gateway_context::MANIFEST as GATEWAY;
+pub use testbed_peer_context::MANIFEST as PEER;
+
+/// Longer than anything that a test waits for should take, even on a busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Fails the test rather than hanging it.
+pub async fn soon<T>(what: &str, signal: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, signal).await.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+}
+
+/// For a state that can be read but sends no signal, such as a table's or a metric's.
+pub async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
+    let polling = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    soon(what, polling).await;
+}

@@ -19,6 +19,15 @@ fn wildcard_or(code: Code, name: &str, message: String) -> Diagnostic {
     }
 }
 
+fn owners_and_consumers(config: &Config) -> impl Iterator<Item = &String> {
+    let owners = &config.catalogue.owners;
+    owners.keys().chain(owners.values().flat_map(|owner| &owner.consumers))
+}
+
+fn is_known(config: &Config, name: &str) -> bool {
+    config.catalogue.contexts.contains_key(name) || owners_and_consumers(config).any(|known| known == name)
+}
+
 /// The gateway and the owners that `broker.json` names must exist.
 pub(super) fn check_names(config: &Config, diagnostics: &mut Diagnostics) {
     let Config { catalogue, broker } = config;
@@ -26,9 +35,21 @@ pub(super) fn check_names(config: &Config, diagnostics: &mut Diagnostics) {
         let unknown = wildcard_or(Code::UnknownOwner, owner, format!("unknown owner `{owner}`"));
         diagnostics.push(unknown.at(broker.span(&["owners", owner])).suggest(owner, catalogue.owners.keys()));
     }
-    let consumers = catalogue.owners.values().flat_map(|owner| &owner.consumers);
-    let known: BTreeSet<&String> = catalogue.contexts.keys().chain(catalogue.owners.keys()).chain(consumers).collect();
-    if let Some(gateway) = broker.gateway.as_ref().filter(|gateway| !known.contains(gateway)) {
+    let undeployed = || owners_and_consumers(config).filter(|name| !catalogue.contexts.contains_key(*name));
+    for context in
+        catalogue.contexts.keys().filter(|context| !owners_and_consumers(config).any(|name| name == *context))
+    {
+        if let Some(meant) = closest(context, undeployed()) {
+            let message = format!("`{context}` is no owner or consumer, and `{meant}` is not deployed");
+            diagnostics.push(
+                Diagnostic::new(Code::MisspeltContext, message)
+                    .at(catalogue.span(&["contexts", context]))
+                    .suggest(context, [meant]),
+            );
+        }
+    }
+    if let Some(gateway) = broker.gateway.as_ref().filter(|gateway| !is_known(config, gateway)) {
+        let known = catalogue.contexts.keys().chain(owners_and_consumers(config));
         let unknown = wildcard_or(Code::UnknownContext, gateway, format!("unknown context `{gateway}`"));
         diagnostics.push(unknown.at(broker.span(&["gateway", gateway])).suggest(gateway, known));
     }
@@ -56,7 +77,10 @@ pub(super) fn check_owner(
     let mut heard = BTreeSet::new();
     for (context, subscriber) in grants.into_iter().flat_map(|grants| &grants.subscribers) {
         check.grant(SUBSCRIBERS, context, &subscriber.kinds);
-        heard.extend(&subscriber.kinds);
+        let is_deployed = |name| config.catalogue.contexts.contains_key(name);
+        if is_deployed(context.as_str()) || !is_deployed(owner) {
+            heard.extend(&subscriber.kinds);
+        }
     }
     if has_envelope {
         check.needs_messaging(owner, "has an envelope");
@@ -79,7 +103,7 @@ pub(super) fn check_owner(
         kinds.iter().filter(|kind| kind.declared.role == Role::Event && !heard.contains(&kind.name))
     {
         let span = contracts.span(&declared.message.parent_file(), declared.message.path(), &[step::NAME]);
-        let message = format!("nobody subscribes to `{name}`, so it would wait in the outbox for ever");
+        let message = format!("no deployed context subscribes to `{name}`, so it would wait in the outbox for ever");
         diagnostics.push(Diagnostic::new(Code::UnheardEvent, message).at(span));
     }
 }
@@ -98,7 +122,8 @@ impl Check<'_> {
     }
 
     fn is_gateway(&self, context: &str) -> bool {
-        self.config.broker.gateway.as_deref() == Some(context)
+        // A misspelt gateway is reported once, not at each of its grants.
+        self.config.broker.gateway.as_ref().is_some_and(|gateway| gateway == context || !is_known(self.config, gateway))
     }
 
     fn grant(&mut self, side: &str, context: &str, granted: &BTreeSet<String>) {

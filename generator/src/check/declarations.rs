@@ -49,6 +49,10 @@ pub(super) fn collect(config: &Config, contracts: &Contracts, diagnostics: &mut 
             let span = contracts.option_span(&message.parent_file(), message.path(), second, "");
             option.problems.push(Diagnostic::new(Code::ConflictingRoles, conflict).at(span));
         }
+        if message.is_map_entry() {
+            let by_hand = option.problem(Code::InvalidContract, "", "`map_entry` is set by hand".to_owned());
+            option.problems.push(by_hand.help("remove it"));
+        }
         option.check_owner(config);
 
         let named = option.text("owner");

@@ -130,7 +130,11 @@ impl Matcher<'_> {
             let retired = |kind: &str| {
                 self.envelopes.values().any(|envelope| envelope.message.reserved_names().any(|name| name == kind))
             };
-            while self.kinds.contains_key(&kind) || homeless.contains_key(&kind) || retired(&kind) {
+            while self.kinds.contains_key(&kind)
+                || homeless.contains_key(&kind)
+                || retired(&kind)
+                || ["error", "metadata", "payload"].contains(&&*kind)
+            {
                 kind.push_str("_v2");
             }
             self.report_missing(Carries::Kinds(declared.role), &kind, &declared.message, &declared.message);

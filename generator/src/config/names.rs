@@ -24,6 +24,14 @@ pub(super) fn check(catalogue: &Document<Catalogue>, diagnostics: &mut Diagnosti
         );
     }
 
+    for (name, context) in
+        catalogue.contexts.iter().filter(|(_, context)| std::path::Path::new(&context.path).has_root())
+    {
+        let absolute = Diagnostic::new(Code::InvalidValue, "a context's `path` is absolute")
+            .help("write it relative to catalogue.json");
+        diagnostics.push(absolute.at(catalogue.span(&["contexts", name, "path", &context.path])));
+    }
+
     let owners = catalogue.owners.keys().map(|owner| vec!["owners", owner]);
     let contexts = catalogue.contexts.keys().map(|context| vec!["contexts", context]);
     let consumers = (catalogue.owners.iter()).flat_map(|(name, owner)| {

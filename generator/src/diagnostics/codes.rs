@@ -62,7 +62,7 @@ codes! {
         "A grant uses a wildcard. Authority is always explicit."
         "List each name.";
     NameTooLong "name-too-long" Error
-        "A derived name is longer than RabbitMQ's 255 bytes or PostgreSQL's 63."
+        "A derived name is longer than the 255 bytes of RabbitMQ or of a file's name, or PostgreSQL's 63."
         "Shorten the names that it is made of.";
     TooManyGrants "too-many-grants" Error
         "One context's permission pattern is larger than RabbitMQ can compile."
@@ -179,8 +179,11 @@ codes! {
         "A context with `\"persistence\": \"none\"` has a command, an event or a subscription of its own."
         "Remove `\"persistence\": \"none\"`: receipts and the outbox need a database.";
     UnheardEvent "unheard-event" Warning
-        "Nobody subscribes to an event, so it would wait in the outbox for ever."
+        "No deployed context subscribes to an event, so it would wait in the outbox for ever."
         "Add a subscriber in broker.json before any handler records it.";
+    MisspeltContext "misspelt-context" Warning
+        "A deployed context takes no part in anything, and its name is close to one that is not deployed."
+        "Correct the name under `contexts`.";
     ForeignFile "foreign-file" Warning
         "`generated/` holds a file that the generator did not write. It is never deleted."
         "Move it out of `generated/`.";

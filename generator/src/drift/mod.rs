@@ -132,9 +132,14 @@ fn survey(root: &Path, outputs: &[Output], diagnostics: &mut Diagnostics) -> Res
             }
         } else if sort.is_file() && entry.path().to_str().is_some() {
             found.push(path);
-        } else if !sort.is_dir() {
+        } else if !sort.is_dir() || (!is_folder && is_broken_member(&path, entry.path())) {
             diagnostics.push(foreign(&path));
         }
     }
     diagnostics.checkpoint().map(|()| found)
+}
+
+/// Cargo cannot load a workspace that has such a folder.
+fn is_broken_member(path: &str, folder: &Path) -> bool {
+    path.rsplit_once('/').is_some_and(|(parent, _)| parent == "generated/rust") && !folder.join("Cargo.toml").exists()
 }

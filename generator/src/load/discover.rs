@@ -47,7 +47,7 @@ impl<'a> Roots<'a> {
 
     /// The path from the project to an import, under the first root that has it.
     pub(super) fn find(&self, import: &str) -> Option<String> {
-        let paths = self.includes.iter().map(|include| format!("{}/{import}", include.trim_end_matches('/')));
+        let paths = self.includes.iter().map(|include| Path::new(include).join(import).to_string_lossy().into_owned());
         paths.map(|path| path.trim_start_matches("./").to_owned()).find(|path| self.project.join(path).exists())
     }
 

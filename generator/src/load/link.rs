@@ -71,11 +71,7 @@ fn link_errors(
         let diagnostic = if let Some(cause) = error.diagnostic_source() {
             return option_value_error(&message, &cause.to_string(), span, pool);
         } else if message.ends_with("is not defined") && (message.starts_with("option") || span.text().contains('=')) {
-            let options = pool.all_extensions().map(|option| option.full_name().to_owned());
-            let name = quoted(&message, 0);
-            return Diagnostic::new(Code::InvalidOption, format!("unknown option `{name}`"))
-                .at(span)
-                .suggest(name, options);
+            return unknown_option(quoted(&message, 0), descriptor, pool).at(span);
         } else if message.starts_with("option ") || message.contains(" for option '") {
             Diagnostic::new(Code::InvalidOption, message)
         } else if message.ends_with("is not defined") || message.starts_with('\'') {
@@ -86,6 +82,10 @@ fn link_errors(
                     .suggest(name, [hint]);
             }
             Diagnostic::new(Code::UnknownType, message)
+        } else if message.contains("JSON name") {
+            let clash =
+                Diagnostic::new(Code::InvalidContract, "this field has the same name in JSON as an earlier one");
+            clash.help("rename it, or give it a `json_name` of its own")
         } else {
             Diagnostic::new(Code::InvalidContract, message)
         };
@@ -93,6 +93,17 @@ fn link_errors(
         diagnostic.help(help).at(span)
     };
     each_error(&error).map(diagnose).collect()
+}
+
+fn unknown_option(name: &str, descriptor: &FileDescriptorProto, pool: &DescriptorPool) -> Diagnostic {
+    const OURS: &str = "symbolon/v1/options.proto";
+    let unknown = Diagnostic::new(Code::InvalidOption, format!("unknown option `{name}`"));
+    let declared_in = pool.get_extension_by_name(name).map(|option| option.parent_file().name().to_owned());
+    let declared_in = declared_in.or_else(|| name.starts_with("symbolon.v1.").then(|| OURS.to_owned()));
+    match declared_in.filter(|file| !descriptor.dependency.contains(file)) {
+        Some(file) => unknown.help(format!("add `import \"{file}\";`")),
+        None => unknown.suggest(name, pool.all_extensions().map(|option| option.full_name().to_owned())),
+    }
 }
 
 /// The error's own label covers the whole literal. Its cause names the word that is wrong.

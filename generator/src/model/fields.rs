@@ -4,7 +4,7 @@ use prost_reflect::{Cardinality, DynamicMessage, ExtensionDescriptor, FieldDescr
 use prost_types::field_options::JsType;
 
 use super::types::Index;
-use super::{Count, Field, Message, Oneof, Value, WellKnown};
+use super::{Count, Field, Message, Oneof, Value, WellKnown, is_wide};
 use crate::diagnostics::{Code, Diagnostic};
 use crate::load::{Contracts, step};
 
@@ -87,6 +87,12 @@ impl<'a> FieldReader<'a> {
             _ if field.supports_presence() && !in_oneof => (Count::Optional, self.value(field)?),
             _ => (Count::One, self.value(field)?),
         };
+        let whole_range = options.is_some_and(|options| options.jstype() == JsType::JsString);
+        if whole_range && !is_wide(written.r#type()) {
+            let problem =
+                Diagnostic::new(Code::InvalidOption, "`jstype` is allowed only on a field of a 64-bit integer type");
+            return Err(problem.help("for a map or a wrapper, put the integer in a message of its own"));
+        }
         if options.is_some_and(|options| options.deprecated()) {
             comment.push_str("\n\n Deprecated in the contract.");
         }
@@ -97,7 +103,7 @@ impl<'a> FieldReader<'a> {
             comment,
             value,
             count,
-            whole_range: options.is_some_and(|options| options.jstype() == JsType::JsString),
+            whole_range,
             recursive: false,
             default: written.default_value.as_ref().filter(|_| count == Count::Optional).map(|_| field.default_value()),
         })

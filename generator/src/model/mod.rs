@@ -170,11 +170,11 @@ pub(crate) struct Grant {
 pub(crate) fn build(
     config: &Config,
     contracts: &Contracts,
-    declarations: Declarations,
+    declarations: &Declarations,
     diagnostics: &mut Diagnostics,
 ) -> Result<Model, Stop> {
     let names: Vec<&str> = config.catalogue.owners.keys().map(String::as_str).chain([SHARED]).collect();
-    let index = types::Index::new(contracts, &declarations, &names);
+    let index = types::Index::new(contracts, declarations, &names);
     let mut types = index.build(diagnostics);
     let mut units: Vec<Unit> = names.iter().map(|name| Unit { name: (*name).to_owned(), ..Unit::default() }).collect();
     for (id, ty) in types.iter().enumerate() {
@@ -254,4 +254,9 @@ impl Value {
             Self::Scalar(_) | Self::WellKnown(_) => None,
         }
     }
+}
+
+/// Whether it is a 64-bit integer.
+pub(crate) fn is_wide(scalar: Scalar) -> bool {
+    matches!(scalar, Scalar::Int64 | Scalar::Uint64 | Scalar::Sint64 | Scalar::Fixed64 | Scalar::Sfixed64)
 }

@@ -6,7 +6,7 @@ use annotate_snippets::renderer::{AnsiColor, Style};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use super::{Report, diff, printable};
-use crate::{Diagnostic, Severity};
+use crate::{Diagnostic, Mode, Severity, State};
 
 /// A minified file's one line would be measured again for each diagnostic.
 const MAX_QUOTED_BYTES: usize = 10_000;
@@ -25,7 +25,8 @@ pub(super) fn print(report: &Report, mend: &str) -> io::Result<()> {
 
     let mut out = anstream::stdout().lock();
     out.write_all(summary.as_bytes())?;
-    for file in report.unmended() {
+    // What was deleted is named even when it has been mended.
+    for file in report.drift.iter().filter(|file| report.mode == Mode::Check || file.state == State::Obsolete) {
         writeln!(out, "  {:<9}{}", file.state.name(), printable(&file.path))?;
     }
     for file in report.unmended() {

@@ -151,7 +151,7 @@ cases! {
     reply_without_request: |p| p.replace(ENVELOPES, "error = 2;", "error = 2; Exercise stray = 20;") => UndeclaredMember ENVELOPES, "stray";
     message_under_two_kinds: |p| p.replace(ENVELOPES, "exercise_retired = 11;", "exercise_retired = 11; ExerciseRetired again = 12;") => DuplicateKind ENVELOPES, "again";
     reply_of_another_type: |p| p.replace(ENVELOPES, "    Exercise get_exercise", "    ExerciseRetired get_exercise") => WrongResponse ENVELOPES, "ExerciseRetired", "`Exercise get_exercise = 10;`";
-    unknown_gateway: |p| p.write(BROKER, p.read(BROKER).replace(", \"allow_actor\": true", "").replacen("\"api\"", "\"apj\"", 1)) => UnknownContext BROKER, "\"apj\"", "`api`";
+    unknown_gateway: |p| p.replace(BROKER, "\"api\"", "\"apj\"") => UnknownContext BROKER, "\"apj\"", "`api`";
     no_callers: |p| p.replace(BROKER, "\"callers\": {\n        \"api\": { \"kinds\": [\"estimate_practice\"] }\n      }", "") => MissingCallers BROKER, "\"estimates\"";
     misspelt_kind: |p| p.replace(BROKER, "save_plan", "safe_plan") => UnknownKind BROKER, "\"safe_plan\"", "did you mean `save_plan`";
     event_for_a_caller: |p| p.replace(BROKER, "\"save_plan\"", "\"plan_saved\"") => WrongRole BROKER, "\"plan_saved\"";
@@ -167,6 +167,13 @@ cases! {
     commands_without_a_database: |p| p.replace(CATALOGUE, "\"catalog\": {}", "\"catalog\": {\"persistence\": \"none\"}") => NeedsPersistence CATALOGUE, "\"none\"";
     subscriber_without_a_database: |p| p.replace(CATALOGUE, "\"notifications\": {}", "\"notifications\": {\"persistence\": \"none\"}") => NeedsPersistence CATALOGUE, "\"none\"";
     event_without_subscriber: |p| p.replace(BROKER, ", \"exercise_retired\"", "") => UnheardEvent EVENTS, "ExerciseRetired";
+    subscriber_not_deployed: |p| p.replace(CATALOGUE, "\"notifications\": {},", "") => UnheardEvent "contracts/practice/v1/events.proto", "PlanSaved";
+    misspelt_context: |p| p.replace(CATALOGUE, "\"estimates\": { \"pers", "\"estimate\": { \"pers") => MisspeltContext CATALOGUE, "\"estimate\"", "`estimates`";
+    options_not_imported: |p| p.append(COMMON, "message M { option (symbolon.v1.event) = {}; }") => InvalidOption COMMON, "option (symbolon.v1.event) = {};", "import \"symbolon/v1/options.proto\"";
+    jstype_on_a_map: |p| p.append(EVENTS, "message M { map<string, int64> m = 1 [jstype = JS_STRING]; }") => InvalidOption EVENTS, "m";
+    absolute_service_path: |p| p.replace(CATALOGUE, "\"catalog\": {}", "\"catalog\": {\"path\": \"/srv\"}") => InvalidValue CATALOGUE, "\"/srv\"";
+    long_package_name: |p| p.write("contracts/catalog/v1/x.proto", format!("package {}; message M {{}}", "p".repeat(260))) => NameTooLong CATALOGUE, "";
+    crate_without_a_manifest: |p| p.write("generated/rust/old/.DS_Store", "") => ForeignFile "generated/rust/old", "";
     notes_among_the_outputs: |p| p.write("generated/notes.txt", "mine") => ForeignFile "generated/notes.txt", "";
     folder_in_an_outputs_place: |p| { fs::create_dir_all(p.path("generated/broker/plan.json")).unwrap(); p } => CannotWrite "generated/broker/plan.json", "";
 }

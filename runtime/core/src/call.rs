@@ -24,11 +24,13 @@ pub struct Call {
     pub correlation_id: String,
     /// How long to keep trying.
     pub timeout: Duration,
+    /// Whether to try again, within the timeout, after an attempt that gave no answer.
+    pub retries: bool,
 }
 
 impl Default for Call {
     fn default() -> Self {
-        Self { actor: None, correlation_id: String::new(), timeout: Duration::from_secs(10) }
+        Self { actor: None, correlation_id: String::new(), timeout: Duration::from_secs(10), retries: true }
     }
 }
 
@@ -53,12 +55,18 @@ impl Call {
         Self { timeout, ..self }
     }
 
+    /// Makes one attempt, so that a lost connection ends the call at once.
+    pub fn once(self) -> Self {
+        Self { retries: false, ..self }
+    }
+
     /// Aims a command at an aggregate, under a new command id.
     pub fn to(self, aggregate_id: impl Into<String>) -> CommandCall {
         CommandCall {
             call: self,
             aggregate_id: aggregate_id.into(),
-            command_id: Uuid::new_v4(),
+            // Ids in order of time keep the owner's indexes compact.
+            command_id: Uuid::now_v7(),
             expected_version: None,
         }
     }

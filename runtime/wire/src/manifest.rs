@@ -35,3 +35,11 @@ pub struct Caller {
     /// The requests that it may send.
     pub kinds: &'static [&'static Kind],
 }
+
+impl Manifest {
+    /// The same context as a caller alone, for a tool or a test that handles nothing.
+    #[must_use]
+    pub const fn caller_only(self) -> Self {
+        Self { persisted: false, owner: None, callers: &[], subscriptions: &[], ..self }
+    }
+}

@@ -88,3 +88,12 @@ pub struct RuntimeBinding {
     /// The broker user or database role in the default deployment.
     pub user: String,
 }
+
+impl Plan {
+    /// Reads a project's plan. The error is a sentence that says what to do.
+    pub fn read(project: &std::path::Path) -> Result<Self, String> {
+        let path = project.join(PATH);
+        let plan = std::fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+        plan.map_err(|error| format!("cannot read {}: {error}; run `symbolon gen` in the project", path.display()))
+    }
+}

@@ -181,8 +181,10 @@ macro_rules! checked_oneof {
 
             #[inline]
             fn into_plain(self, depth: $crate::Depth) -> Result<$plain, $crate::Invalid> {
+                // `Self::Plain` would be ambiguous if a member were named `plain`.
+                type Model = $plain;
                 Ok(match self {
-                    $(Self::$variant(value) => Self::Plain::$variant(
+                    $(Self::$variant(value) => Model::$variant(
                         <$rule as $crate::rules::Rule<_, _>>::plain(value, depth).map_err(|e| e.within($name))?,
                     ),)+
                 })
@@ -190,8 +192,9 @@ macro_rules! checked_oneof {
 
             #[inline]
             fn from_plain(plain: $plain, depth: $crate::Depth) -> Result<Self, $crate::Invalid> {
+                type Model = $plain;
                 Ok(match plain {
-                    $(Self::Plain::$variant(value) => Self::$variant(
+                    $(Model::$variant(value) => Self::$variant(
                         <$rule as $crate::rules::Rule<_, _>>::wire(value, depth).map_err(|e| e.within($name))?,
                     ),)+
                 })

@@ -23,3 +23,8 @@ fn generated_messaging_and_the_generator_open_no_socket() {
         assert_free_of(package, &["lapin", "sqlx", "tokio"]);
     }
 }
+
+#[test]
+fn a_storage_free_service_has_no_database_driver() {
+    assert_free_of("estimates", &["sqlx"]);
+}

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use askama::Template;
 use heck::ToUpperCamelCase;
-use prost_types::field_descriptor_proto::Type as Scalar;
+
 use rayon::prelude::*;
 
 use super::Rendered;
@@ -12,7 +12,7 @@ use super::idents::{escape, snake, unescape};
 use super::layout::{Layout, Package, TypeNames};
 use super::spelling::{Spelling, wire_type};
 use super::wire::entry_name;
-use crate::model::{Count, Field, Message, TypeId, Value, WellKnown};
+use crate::model::{Count, Field, Message, TypeId, Value, WellKnown, is_wide};
 
 const SAME: &str = "Same";
 
@@ -95,16 +95,13 @@ fn tables<'a>(layout: &'a Layout<'a>, id: TypeId, message: &'a Message) -> Vec<T
 }
 
 fn rule(field: &Field) -> Cow<'static, str> {
-    let is_limited = |scalar| {
-        !field.whole_range
-            && matches!(scalar, Scalar::Int64 | Scalar::Uint64 | Scalar::Sint64 | Scalar::Fixed64 | Scalar::Sfixed64)
-    };
+    let is_limited = |scalar| !field.whole_range && is_wide(scalar);
     let scalar = |scalar| if is_limited(scalar) { "Safe" } else { SAME };
     let value = match field.value {
         Value::Scalar(ty) => scalar(ty),
         Value::Enum(_) => "Enum",
         Value::WellKnown(WellKnown::NullValue) => "Null",
-        Value::WellKnown(WellKnown::Wrapper(_)) if field.whole_range => SAME,
+
         Value::Message(_) if field.recursive => "Boxed<Message>",
         Value::Message(_) | Value::WellKnown(_) => "Message",
     };

@@ -1,0 +1,128 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+
+use crate::credentials::Credentials;
+use crate::deployment::Deployment;
+use crate::management::{self, Management};
+use crate::{call, dev, note, provision, say};
+
+/// Provisions, runs and inspects a Symbolon deployment.
+///
+/// SYMBOLON_DEPLOYMENT chooses the deployment; by default it is the catalogue's `system`.
+/// Exit status: 0 for success, 1 for a difference or a refusal, 2 for any other failure.
+#[derive(Parser)]
+#[command(name = "symbolon-admin", version)]
+struct Cli {
+    /// The project's folder. By default, the nearest one upwards that holds catalogue.json
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    directory: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start a private RabbitMQ and PostgreSQL, set them up, and run a command against them
+    Dev {
+        /// Use TLS, with ca.pem, server.pem and server.key from this folder
+        #[arg(long, value_name = "DIR")]
+        tls: Option<PathBuf>,
+        /// Without one, stay up and write the variables to .symbolon/dev.env
+        #[arg(last = true)]
+        command: Vec<OsString>,
+    },
+    /// Make the broker at SYMBOLON_BROKER_ADMIN_URL match generated/broker/plan.json
+    Provision {
+        #[command(flatten)]
+        mode: Mode,
+        /// The address that new credentials name, such as amqps://broker.internal:5671.
+        /// By default, the management API's host and the port that the broker reports
+        #[arg(long, value_name = "URL")]
+        amqp_url: Option<url::Url>,
+    },
+    /// Send a query or a command, and print the answer as JSON
+    Call(call::Options),
+}
+
+#[derive(clap::Args)]
+struct Mode {
+    /// Change nothing; report the differences, and exit 1 if there are any
+    #[arg(long, conflicts_with = "export")]
+    check: bool,
+    /// Connect to nothing; print what to apply to a managed server
+    #[arg(long)]
+    export: bool,
+    /// Where new credentials go. By default, .symbolon/<deployment>.env in the project
+    #[arg(long, value_name = "FILE")]
+    credentials: Option<PathBuf>,
+}
+
+impl Mode {
+    fn credentials(&self, deployment: &Deployment) -> Credentials {
+        self.credentials
+            .clone()
+            .map_or_else(|| Credentials::in_project(&deployment.project, &deployment.name), Credentials::at)
+    }
+}
+
+/// Runs the program with this process's arguments.
+pub async fn run() -> ExitCode {
+    let cli = Cli::parse();
+    let here = std::env::current_dir().unwrap_or_default();
+    let found = || here.ancestors().find(|folder| folder.join("catalogue.json").exists()).unwrap_or(&here).to_owned();
+    match execute(&cli.directory.unwrap_or_else(found), cli.command).await {
+        Ok(code) => ExitCode::from(code),
+        Err(error) => {
+            note(format_args!("error: {error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+async fn execute(project: &Path, command: Command) -> Result<u8> {
+    let deployment = || Deployment::read(project, std::env::var("SYMBOLON_DEPLOYMENT").ok());
+    match command {
+        Command::Dev { tls, command } => dev::run(&deployment()?, tls.as_deref(), &command).await,
+        Command::Provision { mode, amqp_url } => provision_broker(&deployment()?, &mode, amqp_url).await,
+        Command::Call(options) => call::run(project, options).await,
+    }
+}
+
+fn variable(name: &str) -> Result<String> {
+    let value = std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+    value.with_context(|| format!("{name} is not set; `symbolon-admin dev` sets it for a private server"))
+}
+
+async fn provision_broker(deployment: &Deployment, mode: &Mode, amqp_url: Option<url::Url>) -> Result<u8> {
+    if mode.export {
+        let users: Vec<String> = deployment.plan.users.iter().map(|user| deployment.principal(&user.context)).collect();
+        note(format_args!("Create these users first; importing a user would erase its password: {}", users.join(", ")));
+        say(format_args!("{:#}", provision::export(deployment)));
+        return Ok(0);
+    }
+    let ca_file = std::env::var_os("SYMBOLON_CA_FILE").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let api = Management::new(&variable(management::URL_VARIABLE)?, ca_file.as_deref())?;
+    if !mode.check {
+        let credentials = mode.credentials(deployment);
+        let mended = provision::apply(&api, deployment, amqp_url, &credentials).await?;
+        mended.iter().for_each(|difference| say(format_args!("mended: {difference}")));
+        if mended.iter().any(provision::Difference::is_new_user) {
+            say(format_args!("New credentials are in {}", credentials.path().display()));
+        }
+    }
+    let (left, kept) = provision::check(&api, deployment).await?;
+    kept.iter().for_each(|queue| {
+        note(format_args!("note: the queue `{queue}` is not in the plan. It is kept; delete it once it is empty"))
+    });
+    left.iter().for_each(say);
+    if left.is_empty() {
+        say(format_args!("The virtual host `{}` matches the plan.", deployment.name));
+    }
+    Ok(u8::from(!left.is_empty()))
+}

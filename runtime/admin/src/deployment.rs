@@ -1,0 +1,32 @@
+//! A plan under one deployment's name.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Error, Result, ensure};
+use symbolon_wire::names;
+use symbolon_wire::plan::Plan;
+
+#[derive(Clone)]
+pub struct Deployment {
+    pub project: PathBuf,
+    pub name: String,
+    pub plan: Plan,
+}
+
+impl Deployment {
+    pub fn read(project: &Path, name: Option<String>) -> Result<Self> {
+        let plan = Plan::read(project).map_err(Error::msg)?;
+        let name = symbolon_runtime::parts::deployment(&plan.system, name).map_err(Error::msg)?;
+        let deployment = Self { project: project.to_owned(), name, plan };
+        for context in &deployment.plan.contexts {
+            let (principal, limit) = (deployment.principal(&context.name), if context.persisted { 63 } else { 255 });
+            ensure!(principal.len() <= limit, "the name `{principal}` is longer than the limit of {limit} bytes");
+        }
+        Ok(deployment)
+    }
+
+    /// A context's broker user, and its database and role.
+    pub fn principal(&self, context: &str) -> String {
+        names::principal(&self.name, context)
+    }
+}

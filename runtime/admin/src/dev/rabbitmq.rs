@@ -1,0 +1,124 @@
+//! A private RabbitMQ node, with all of its files in one temporary folder.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use super::process::{Server, existing, free_ports, not_installed, on_path, watched};
+use crate::credentials::new_password;
+use crate::management::Management;
+
+pub struct RabbitMq {
+    pub admin_url: String,
+    pub management: Management,
+    program: PathBuf,
+    environment: Vec<(&'static str, OsString)>,
+    // In the order in which they must go.
+    node: Option<Server>,
+    _port_mapper: Server,
+    folder: TempDir,
+}
+
+impl RabbitMq {
+    pub async fn start(tls: Option<&Path>) -> Result<Self> {
+        // Debian's /usr/sbin script would switch to the system's own user and data.
+        let program = on_path("rabbitmq-server")
+            .filter(|path| !path.canonicalize().is_ok_and(|path| path.starts_with("/usr/sbin")));
+        let program = program.or_else(|| existing("/usr/lib/rabbitmq/bin/rabbitmq-server"));
+        let program = program.ok_or_else(|| not_installed("RabbitMQ", "rabbitmq-server", "rabbitmq"))?;
+        let epmd = on_path("epmd").context("Erlang's `epmd` is not on PATH")?;
+        let folder = tempfile::Builder::new().prefix("symbolon-rabbitmq-").tempdir()?;
+        fs::set_permissions(folder.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        let (home, password) = (folder.path(), new_password());
+        let &[amqp, http, mapper, distribution] = &free_ports(4)?[..] else {
+            anyhow::bail!("no loopback port is free")
+        };
+
+        let listener = match tls.map(Path::display) {
+            None => format!("listeners.tcp.1 = 127.0.0.1:{amqp}"),
+            Some(tls) => format!(
+                "listeners.tcp = none\nlisteners.ssl.1 = 127.0.0.1:{amqp}\nssl_options.verify = verify_none\n\
+                 ssl_options.cacertfile = {tls}/ca.pem\nssl_options.certfile = {tls}/server.pem\nssl_options.keyfile = {tls}/server.key"
+            ),
+        };
+        let settings = format!(
+            "{listener}\nmanagement.tcp.ip = 127.0.0.1\nmanagement.tcp.port = {http}\ndefault_user = admin\ndefault_pass = {password}\n"
+        );
+        fs::write(home.join("rabbitmq.conf"), settings)?;
+        fs::write(home.join("enabled_plugins"), "[rabbitmq_management].")?;
+        fs::write(home.join("env.conf"), "")?;
+
+        let paths = [
+            ("HOME", ""),
+            ("RABBITMQ_CONF_ENV_FILE", "env.conf"),
+            ("RABBITMQ_CONFIG_FILE", "rabbitmq.conf"),
+            ("RABBITMQ_ADVANCED_CONFIG_FILE", "advanced.config"),
+            ("RABBITMQ_ENABLED_PLUGINS_FILE", "enabled_plugins"),
+            ("RABBITMQ_MNESIA_BASE", "data"),
+            ("RABBITMQ_LOG_BASE", "log"),
+            ("RABBITMQ_PID_FILE", "beam.pid"),
+        ];
+        let words = [
+            ("LANG", "C.UTF-8".to_owned()),
+            ("ERL_EPMD_ADDRESS", "127.0.0.1".to_owned()),
+            ("ERL_EPMD_PORT", mapper.to_string()),
+            ("ERL_FLAGS", "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}".to_owned()),
+            ("RABBITMQ_NODENAME", "symbolon@localhost".to_owned()),
+            ("RABBITMQ_DIST_PORT", distribution.to_string()),
+        ];
+        let environment = (paths.map(|(name, path)| (name, home.join(path).into())).into_iter())
+            .chain(words.map(|(name, word)| (name, word.into())))
+            .chain(std::env::var_os("PATH").map(|path| ("PATH", path)));
+
+        let admin_url = format!("http://admin:{password}@127.0.0.1:{http}");
+        let mut broker = Self {
+            management: Management::new(&admin_url, None)?,
+            admin_url,
+            program,
+            environment: environment.collect(),
+            node: None,
+            _port_mapper: Server::spawn(
+                watched(epmd, "KILL").args(["-address", "127.0.0.1", "-port", &mapper.to_string()]),
+                home.join("epmd.log"),
+            )?,
+            folder,
+        };
+        broker.boot().await?;
+        Ok(broker)
+    }
+
+    fn prepare<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.env_clear().envs(self.environment.iter().cloned()).current_dir(self.folder.path())
+    }
+
+    /// Starts the node on the data that it has.
+    pub async fn boot(&mut self) -> Result<()> {
+        // The data is thrown away, so there is nothing to wait for when it stops.
+        let node =
+            Server::spawn(self.prepare(&mut watched(&self.program, "KILL")), self.folder.path().join("node.log"))?;
+        let api = &self.management;
+        let accepts = async || match api.amqp_url().await.ok().and_then(|url| url.port()) {
+            Some(port) => tokio::net::TcpStream::connect(("127.0.0.1", port)).await.is_ok(),
+            None => false,
+        };
+        self.node.insert(node).wait_until("RabbitMQ", accepts).await
+    }
+
+    /// Ends the node as a power cut would.
+    pub fn kill(&mut self) {
+        self.node = None;
+    }
+
+    /// Runs `rabbitmqctl` against the node.
+    pub async fn control(&self, arguments: &[&str]) -> Result<()> {
+        let mut command = Command::new(self.program.with_file_name("rabbitmqctl"));
+        self.prepare(&mut command).args(arguments);
+        let output = tokio::process::Command::from(command).output().await?;
+        ensure!(output.status.success(), "rabbitmqctl failed: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(())
+    }
+}

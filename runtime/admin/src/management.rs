@@ -1,0 +1,102 @@
+//! RabbitMQ's management API.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use percent_encoding::percent_decode_str;
+use reqwest::{Certificate, Client, Method, StatusCode};
+use serde_json::Value;
+use url::Url;
+
+pub const URL_VARIABLE: &str = "SYMBOLON_BROKER_ADMIN_URL";
+
+#[derive(Clone)]
+pub struct Management {
+    client: Client,
+    /// Without the login, so that no error can show it.
+    base: Url,
+    user: String,
+    password: String,
+}
+
+impl Management {
+    pub fn new(url: &str, ca_file: Option<&Path>) -> Result<Self> {
+        let invalid =
+            || anyhow!("{URL_VARIABLE} must be the management API's URL, such as https://admin:PASSWORD@host:15671");
+        let mut base =
+            Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme())).ok_or_else(invalid)?;
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let (user, password) = (decoded(base.username()), decoded(base.password().unwrap_or_default()));
+        base.set_username("").and_then(|()| base.set_password(None)).map_err(|()| invalid())?;
+        base.set_path(base.clone().path().trim_end_matches('/').trim_end_matches("/api"));
+
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of the time")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut client = Client::builder().connect_timeout(Duration::from_secs(10)).timeout(Duration::from_secs(300));
+        if matches!(base.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
+            client = client.no_proxy();
+        }
+        if let Some(path) = ca_file {
+            let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            client = client.tls_certs_merge(Certificate::from_pem_bundle(&pem)?);
+        }
+        Ok(Self { client: client.build()?, base, user, password })
+    }
+
+    pub(crate) fn as_user(&self, user: &str, password: &str) -> Self {
+        Self { user: user.to_owned(), password: password.to_owned(), ..self.clone() }
+    }
+
+    pub async fn get(&self, path: &[&str]) -> Result<Value> {
+        self.send(Method::GET, path, None).await
+    }
+
+    pub async fn put(&self, path: &[&str], body: Value) -> Result<()> {
+        self.send(Method::PUT, path, Some(body)).await.map(drop)
+    }
+
+    pub async fn post(&self, path: &[&str], body: Value) -> Result<Value> {
+        self.send(Method::POST, path, Some(body)).await
+    }
+
+    /// What is already gone is no error.
+    pub async fn delete(&self, path: &[&str]) -> Result<()> {
+        self.send(Method::DELETE, path, None).await.map(drop)
+    }
+
+    async fn send(&self, method: Method, path: &[&str], body: Option<Value>) -> Result<Value> {
+        let mut url = self.base.clone();
+        url.path_segments_mut()
+            .map_err(|()| anyhow!("{URL_VARIABLE} has no host"))?
+            .pop_if_empty()
+            .push("api")
+            .extend(path);
+        let mut request = self.client.request(method.clone(), url.clone()).basic_auth(&self.user, Some(&self.password));
+        if let Some(body) = body {
+            request = request.json(&body);
+        }
+        let response = request.send().await.context("cannot reach the management API")?;
+        let status = response.status();
+        let answer: Value = serde_json::from_slice(&response.bytes().await?).unwrap_or_default();
+        match status {
+            _ if status.is_success() => Ok(answer),
+            StatusCode::NOT_FOUND if method == Method::DELETE => Ok(answer),
+            StatusCode::UNAUTHORIZED => {
+                bail!("the management API refused `{}`, which needs its password and the administrator tag", self.user)
+            }
+            _ => bail!("{method} {} gave {status}: {}", url.path(), answer["reason"].as_str().unwrap_or("no reason")),
+        }
+    }
+
+    /// Where services connect: the API's own host, and the broker's TLS port if it has one.
+    pub async fn amqp_url(&self) -> Result<Url> {
+        let overview = self.get(&["overview"]).await?;
+        let port = |protocol: &str| {
+            overview["listeners"].as_array()?.iter().find(|listener| listener["protocol"] == protocol)?["port"].as_u64()
+        };
+        let found = port("amqp/ssl").map(|port| ("amqps", port)).or_else(|| Some(("amqp", port("amqp")?)));
+        let (scheme, port) = found.context("the broker reports no AMQP listener; give its address with --amqp-url")?;
+        Ok(Url::parse(&format!("{scheme}://{}:{port}", self.base.host_str().unwrap_or_default()))?)
+    }
+}

@@ -1,0 +1,122 @@
+//! Opening and closing connections. lapin's own recovery stays off: it would reuse reply addresses.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use lapin::tcp::OwnedTLSConfig;
+use lapin::uri::AMQPUri;
+use lapin::{Connection, ConnectionProperties, ErrorKind};
+use symbolon_wire::names;
+use tokio::time::timeout;
+
+use crate::ports::BrokerError;
+use crate::{Settings, locked};
+
+const OPERATION_TIMEOUT: Duration = Duration::from_secs(10);
+/// A blocked connection never answers a close.
+pub(super) const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+const HEARTBEAT_SECONDS: u16 = 10;
+
+pub(super) struct Endpoint {
+    uri: AMQPUri,
+    trusted: Option<String>,
+}
+
+impl Endpoint {
+    pub(super) fn new(url: &str, context: &str, settings: &Settings) -> Result<Self, String> {
+        // The parser's own message quotes the URL, password and all.
+        let mut uri: AMQPUri = url.parse().map_err(|_| "is not an amqp:// or amqps:// URL")?;
+        let user = names::principal(&settings.deployment, context);
+        if uri.authority.userinfo.username != user {
+            return Err(format!("must log in as `{user}`; check it and SYMBOLON_DEPLOYMENT"));
+        }
+        uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
+        uri.query.connection_timeout.get_or_insert(OPERATION_TIMEOUT.as_secs() * 1000);
+        let trusted = settings.ca_file.as_ref().map(std::fs::read_to_string).transpose();
+        Ok(Self {
+            uri,
+            trusted: trusted.map_err(|error| format!("needs SYMBOLON_CA_FILE, which cannot be read: {error}"))?,
+        })
+    }
+
+    pub(super) fn user(&self) -> &str {
+        &self.uri.authority.userinfo.username
+    }
+
+    pub(super) async fn connect(&self, purpose: &str) -> Result<Connection, BrokerError> {
+        let properties =
+            ConnectionProperties::default().with_connection_name(format!("{} {purpose}", self.user()).into());
+        let tls = OwnedTLSConfig { identity: None, cert_chain: self.trusted.clone() };
+        let connecting = async {
+            Connection::connect_uri_with_config(self.uri.clone(), properties, tls, lapin::runtime::default_runtime()?)
+                .await
+        };
+        promptly(connecting).await.map_err(|error| {
+            let login_refused = ["ACCESS_REFUSED", "NOT_ALLOWED"].iter().any(|refusal| error.cause.contains(refusal));
+            BrokerError { login_refused, ..error }
+        })
+    }
+}
+
+pub(super) async fn promptly<T>(operation: impl Future<Output = lapin::Result<T>>) -> Result<T, BrokerError> {
+    let result =
+        timeout(OPERATION_TIMEOUT, operation).await.map_err(|_| "the broker did not answer in time".to_owned());
+    result
+        .and_then(|result| result.map_err(|error| describe(&error)))
+        .map_err(|cause| BrokerError { cause, login_refused: false })
+}
+
+pub(super) fn describe(error: &lapin::Error) -> String {
+    match error.kind() {
+        // Its own text may quote the bytes that it could not parse.
+        ErrorKind::ParsingError(_) => "the broker delivered a frame that cannot be parsed".to_owned(),
+        _ => error.to_string(),
+    }
+}
+
+pub(super) async fn close(connection: &Connection) {
+    let _ = timeout(CLOSE_TIMEOUT, connection.close(200, "closing".into())).await;
+}
+
+/// A connection that is opened when it is needed, and again after it is lost.
+pub(super) struct Shared {
+    pub(super) endpoint: Arc<Endpoint>,
+    purpose: &'static str,
+    current: Mutex<Option<Arc<Connection>>>,
+    opening: tokio::sync::Mutex<()>,
+}
+
+impl Shared {
+    pub(super) fn new(endpoint: Arc<Endpoint>, purpose: &'static str) -> Self {
+        Self { endpoint, purpose, current: Mutex::default(), opening: tokio::sync::Mutex::default() }
+    }
+
+    pub(super) async fn get(&self) -> Result<Arc<Connection>, BrokerError> {
+        let _turn = self.opening.lock().await;
+        if let Some(connection) = self.open() {
+            return Ok(connection);
+        }
+        let connection = Arc::new(self.endpoint.connect(self.purpose).await?);
+        *locked(&self.current) = Some(Arc::clone(&connection));
+        Ok(connection)
+    }
+
+    fn open(&self) -> Option<Arc<Connection>> {
+        locked(&self.current).clone().filter(|connection| connection.status().connected())
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.open().is_some()
+    }
+
+    /// Whether the broker has told it to stop publishing.
+    pub(super) fn is_blocked(&self) -> bool {
+        self.open().is_some_and(|connection| connection.status().blocked())
+    }
+
+    pub(super) async fn close(&self) {
+        if let Some(connection) = self.open() {
+            close(&connection).await;
+        }
+    }
+}

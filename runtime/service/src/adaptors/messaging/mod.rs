@@ -1,0 +1,69 @@
+//! The broker port on lapin.
+//!
+//! Publishing has a connection of its own, since a blocked connection cannot even acknowledge. So
+//! has each work queue, since one malformed delivery ends its connection.
+
+mod connection;
+mod consumer;
+mod properties;
+mod publisher;
+
+use std::sync::Arc;
+
+use symbolon_core::BoxFuture;
+use symbolon_wire::names;
+
+use crate::Settings;
+use crate::ports::{Broker, BrokerError, Consumer, Message, Published};
+use connection::{Endpoint, Shared};
+use publisher::Publisher;
+
+#[doc(hidden)]
+pub struct Amqp {
+    endpoint: Arc<Endpoint>,
+    publisher: Publisher,
+    replies: Shared,
+}
+
+impl Amqp {
+    /// Opens no connection.
+    pub fn new(context: &str, settings: &Settings) -> Result<Self, String> {
+        let variable = names::variable(context, "BROKER_URL");
+        let url = settings.broker_url.as_ref().ok_or_else(|| {
+            format!("{variable} is not set; `symbolon-admin dev` and `symbolon-admin provision` give its value")
+        })?;
+        let endpoint =
+            Arc::new(Endpoint::new(url, context, settings).map_err(|problem| format!("{variable} {problem}"))?);
+        let shared = |purpose| Shared::new(Arc::clone(&endpoint), purpose);
+        Ok(Self { publisher: Publisher::start(shared("publishing")), replies: shared("replies"), endpoint })
+    }
+
+    /// Finds a wrong password at the start, rather than in a log later.
+    pub(crate) async fn log_in(&self) -> Result<(), BrokerError> {
+        self.publisher.connection.get().await.map(drop)
+    }
+}
+
+impl Broker for Amqp {
+    fn publish(&self, message: Message) -> BoxFuture<'_, Published> {
+        Box::pin(self.publisher.publish(message))
+    }
+
+    fn consume<'a>(&'a self, queue: &'a str) -> BoxFuture<'a, Result<Box<dyn Consumer>, BrokerError>> {
+        Box::pin(async move { consumer::work(self.endpoint.connect(queue).await?, queue).await })
+    }
+
+    fn listen<'a>(
+        &'a self,
+        exchange: &'a str,
+        address: &'a str,
+    ) -> BoxFuture<'a, Result<Box<dyn Consumer>, BrokerError>> {
+        Box::pin(async move { consumer::replies(&*self.replies.get().await?, exchange, address).await })
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            tokio::join!(self.publisher.connection.close(), self.replies.close());
+        })
+    }
+}

@@ -1,0 +1,4 @@
+//! The only code that uses a driver.
+
+pub(crate) mod http;
+pub(crate) mod messaging;

@@ -1,0 +1,93 @@
+//! The composition root's side: registrations, and the checks that come before any connection.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use symbolon_wire::{Kind, Manifest, QueryRegistration, Role, Transport};
+
+use crate::client::LateClient;
+use crate::lifecycle::Hook;
+use crate::{Limits, Resource};
+
+/// A service that is being put together. [`Service::builder`](crate::Service::builder) makes one.
+#[must_use]
+pub struct Builder {
+    pub(crate) manifest: Manifest,
+    pub(crate) limits: Limits,
+    pub(crate) client: Arc<LateClient>,
+    pub(crate) resources: Vec<(&'static str, Box<dyn Hook>)>,
+    pub(crate) queries: Vec<QueryRegistration>,
+}
+
+/// What a messaging crate's functions return, and [`Builder::register`] takes.
+pub trait Registration {
+    #[doc(hidden)]
+    fn add_to(self, builder: &mut Builder);
+}
+
+impl Registration for QueryRegistration {
+    fn add_to(self, builder: &mut Builder) {
+        builder.queries.push(self);
+    }
+}
+
+impl Builder {
+    pub(crate) fn new(manifest: Manifest) -> Self {
+        Self { manifest, limits: Limits::default(), client: Arc::default(), resources: Vec::new(), queries: Vec::new() }
+    }
+
+    /// Adds a handler.
+    pub fn register(mut self, registration: impl Registration) -> Self {
+        registration.add_to(&mut self);
+        self
+    }
+
+    /// Adds something of the service's own to start and stop. Resources start in the order given,
+    /// before any handler runs, and stop in reverse, after the last has finished.
+    pub fn resource(mut self, name: &'static str, resource: impl Resource) -> Self {
+        self.resources.push((name, Box::new(resource)));
+        self
+    }
+
+    /// Changes the limits, as in `.limits(|limits| limits.concurrency = 32)`.
+    pub fn limits(mut self, change: impl FnOnce(&mut Limits)) -> Self {
+        change(&mut self.limits);
+        self
+    }
+
+    /// For a messaging crate's `Client::new`. Calls work once the service has started.
+    pub fn transport(&self) -> Arc<dyn Transport> {
+        self.client.clone()
+    }
+
+    /// The context that this is.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    pub(crate) fn problems(&self) -> Vec<String> {
+        let context = self.manifest.context;
+        let mut handlers: HashMap<&str, usize> = HashMap::new();
+        let mut problems = Vec::new();
+        for kind in self.queries.iter().map(|query| query.kind) {
+            *handlers.entry(kind.key).or_default() += 1;
+            if kind.owner.name != context {
+                problems
+                    .push(format!("`{}` belongs to `{}`, so `{context}` cannot handle it", kind.key, kind.owner.name));
+            }
+        }
+        let own: &[&Kind] = self.manifest.owner.map_or(&[], |owner| owner.kinds);
+        for kind in own.iter().filter(|kind| kind.role != Role::Event) {
+            match handlers.get(kind.key) {
+                None => problems
+                    .push(format!("`{}` has no handler; register `{context}_messaging::{}(…)`", kind.key, kind.name)),
+                Some(count @ 2..) => problems.push(format!("`{}` has {count} handlers", kind.key)),
+                Some(_) => {}
+            }
+        }
+        if self.limits.concurrency == 0 || self.limits.calls_in_flight == 0 {
+            problems.push("`concurrency` and `calls_in_flight` must be at least 1".to_owned());
+        }
+        problems
+    }
+}

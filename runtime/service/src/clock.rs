@@ -1,0 +1,34 @@
+//! The time of day.
+
+use std::time::Duration;
+
+use symbolon_core::Timestamp;
+use tokio::time::Instant;
+
+#[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
+pub enum Clock {
+    System,
+    /// Follows tokio's clock, which a test can pause and advance, from a chosen time.
+    Following(Instant, Timestamp),
+}
+
+impl Clock {
+    pub fn now(self) -> Timestamp {
+        match self {
+            Self::System => chrono::Utc::now(),
+            Self::Following(instant, time) => after(time, instant.elapsed()),
+        }
+    }
+}
+
+/// Saturates rather than overflows.
+pub(crate) fn after(time: Timestamp, wait: Duration) -> Timestamp {
+    let later = chrono::TimeDelta::from_std(wait).ok().and_then(|wait| time.checked_add_signed(wait));
+    later.unwrap_or(Timestamp::MAX_UTC)
+}
+
+/// Zero if `time` has passed.
+pub(crate) fn until(time: Timestamp, now: Timestamp) -> Duration {
+    (time - now).to_std().unwrap_or_default()
+}

@@ -1,0 +1,115 @@
+//! A query, from delivery to acknowledgement.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use symbolon_core::{Code, Fault, Refusal, Timestamp};
+use symbolon_wire::metadata::{CommandMetadata, required_time};
+use symbolon_wire::{Bytes, Failure, Owner, QueryRegistration, Respond, Role};
+use tokio::time::Instant;
+
+use super::admission::{Admitted, Gate, Known};
+use super::guard::{cut_short, guarded};
+use super::reply::{ReplyTo, internal};
+use super::{Dispatcher, request};
+use crate::clock::{after, until};
+use crate::node::Node;
+use crate::ports::{Message, Verdict};
+use crate::telemetry::trace;
+
+/// How long a reply may wait for the broker, however distant the caller's deadline.
+const REPLY_PATIENCE: Duration = Duration::from_secs(60);
+
+pub(crate) struct Queries {
+    node: Arc<Node>,
+    gate: Gate,
+    /// By field number.
+    handlers: HashMap<u32, Box<dyn Respond>>,
+}
+
+impl Queries {
+    pub(crate) fn new(node: &Arc<Node>, owner: &'static Owner, registrations: Vec<QueryRegistration>) -> Self {
+        let handlers = registrations.into_iter().map(|registration| (registration.kind.number, registration.handler));
+        Self { node: Arc::clone(node), gate: Gate::new(node, owner, Role::Query), handlers: handlers.collect() }
+    }
+
+    /// The verdict, and the outcome to count.
+    async fn answer(&self, address: &str, Admitted { metadata, known }: Admitted) -> (Verdict, &'static str) {
+        let (node, now) = (&*self.node, self.node.clock.now());
+        let latest = after(after(now, node.limits.handler_timeout), REPLY_PATIENCE);
+        let expiry = required_time(metadata.deadline)
+            .map_or(latest, |deadline| after(deadline, node.limits.clock_skew).min(latest));
+        if expiry <= now {
+            return (Verdict::Reject, "expired");
+        }
+        let reply = ReplyTo::new(node, address, &metadata.request_id);
+        let (body, outcome) = match self.run(known, &metadata, &reply, expiry).await {
+            Ok(response) => (response, "OK"),
+            Err(refusal) => {
+                let outcome = refusal.code.name();
+                (reply.refusal(refusal), outcome)
+            }
+        };
+        if expiry <= node.clock.now() {
+            (Verdict::Reject, "expired")
+        } else if reply.send(body, expiry).await {
+            (Verdict::Acknowledge, outcome)
+        } else {
+            (Verdict::Reject, "undeliverable")
+        }
+    }
+
+    async fn run(
+        &self,
+        known: Option<Known>,
+        metadata: &CommandMetadata,
+        reply: &ReplyTo<'_>,
+        expiry: Timestamp,
+    ) -> Result<Bytes, Refusal> {
+        let Some((handler, Known { caller, kind, payload })) =
+            known.and_then(|known| Some((self.handlers.get(&known.kind.number)?, known)))
+        else {
+            return Err(Refusal::new(Code::Unavailable, "this replica does not know the kind yet"));
+        };
+        let limits = &self.node.limits;
+        let cx = request::context(caller, metadata, true, self.node.clock.now())?;
+        let fault = match guarded(until(expiry, cx.now).min(limits.handler_timeout), handler.respond(&cx, payload))
+            .await
+        {
+            Ok(Ok(response)) => match reply.response(kind, &response, None) {
+                body if body.len() <= limits.message_bytes => return Ok(body),
+                _ => {
+                    Fault::permanent(format!("the response is larger than the limit of {} bytes", limits.message_bytes))
+                }
+            },
+            Ok(Err(Failure::Refused(refusal))) => return Err(refusal),
+            Ok(Err(Failure::Fault(fault))) | Err(fault) => fault,
+        };
+        tracing::error!(error = cut_short(&fault), passing = fault.is_passing(), "a query failed");
+        Err(if fault.is_passing() {
+            Refusal::new(Code::Unavailable, "the owner cannot answer now")
+        } else {
+            internal()
+        })
+    }
+}
+
+impl Dispatcher for Queries {
+    async fn dispatch(&self, message: Message) -> Verdict {
+        let started = Instant::now();
+        let admitted = match self.gate.admit(&message) {
+            Ok(admitted) => admitted,
+            Err(refused) => return refused.dead_letter(&self.node, &message),
+        };
+        let (kind, span) = (
+            admitted.known.as_ref().map(|known| known.kind),
+            request::span(admitted.known.as_ref(), &admitted.metadata),
+        );
+        let Message { reply_to, headers, .. } = message;
+        let (verdict, outcome) =
+            trace::continued(trace::extract(&headers), span, self.answer(&reply_to, admitted)).await;
+        self.node.metrics.handled(kind, outcome, started.elapsed());
+        verdict
+    }
+}

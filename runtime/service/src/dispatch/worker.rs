@@ -1,0 +1,85 @@
+//! The loop that every work queue shares: consume, dispatch, reconnect, drain.
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+
+use crate::backoff::Backoff;
+use crate::node::Node;
+use crate::ports::{Consumer, Delivery, Message, Verdict};
+
+/// Handles the messages of one queue.
+pub(crate) trait Dispatcher: Send + Sync + 'static {
+    /// Returns only once the message may leave its queue.
+    fn dispatch(&self, message: Message) -> impl Future<Output = Verdict> + Send;
+}
+
+struct Worker<D> {
+    node: Arc<Node>,
+    queue: String,
+    dispatcher: D,
+    /// The prefetch bounds one connection's work. This also counts what a lost one left running.
+    slots: Arc<Semaphore>,
+}
+
+pub(crate) fn start(node: &Arc<Node>, queue: String, dispatcher: impl Dispatcher) {
+    node.metrics.readiness.set(&queue, false);
+    let slots = Arc::new(Semaphore::new(node.limits.concurrency.into()));
+    node.work.spawn(Arc::new(Worker { node: Arc::clone(node), queue, dispatcher, slots }).run());
+}
+
+impl<D: Dispatcher> Worker<D> {
+    async fn run(self: Arc<Self>) {
+        let (node, queue, mut backoff) = (&self.node, self.queue.as_str(), Backoff::brisk());
+        while let Some(opened) = node.draining.run_until_cancelled(node.broker.consume(queue)).await {
+            match opened {
+                Ok(mut consumer) => {
+                    tracing::info!(queue, "consuming");
+                    node.metrics.readiness.set(queue, true);
+                    node.halted.run_until_cancelled(self.consume(&mut *consumer, &mut backoff)).await;
+                    node.metrics.readiness.set(queue, false);
+                    consumer.close().await;
+                }
+                Err(error) => tracing::warn!(queue, cause = error.cause, "cannot consume yet"),
+            }
+            node.draining.run_until_cancelled(backoff.wait()).await;
+        }
+    }
+
+    async fn consume(self: &Arc<Self>, consumer: &mut dyn Consumer, backoff: &mut Backoff) {
+        let (node, concurrency) = (&self.node, self.node.limits.concurrency);
+        // The broker counts a crash against every prefetched message. What it delivers again comes
+        // first, so that is taken one at a time, and a message that kills us takes no neighbour along.
+        let mut is_wary = true;
+        while let Some(next) = node.draining.run_until_cancelled(consumer.next()).await {
+            let Some(delivery) = next else {
+                node.metrics.consumers_lost.inc();
+                return;
+            };
+            let is_fresh = !delivery.redelivered;
+            self.spawn(delivery).await;
+            if is_wary && is_fresh {
+                is_wary = false;
+                backoff.reset();
+                if concurrency > 1 {
+                    consumer.widen(concurrency - 1).await;
+                }
+            }
+        }
+        consumer.cancel().await;
+        while let Some(delivery) = consumer.next().await {
+            self.spawn(delivery).await;
+        }
+        let _ = self.slots.acquire_many(concurrency.into()).await;
+    }
+
+    async fn spawn(self: &Arc<Self>, Delivery { message, settle, .. }: Delivery) {
+        let (worker, slot) = (Arc::clone(self), Arc::clone(&self.slots).acquire_owned().await);
+        self.node.work.spawn(async move {
+            if let Some(verdict) = worker.node.halted.run_until_cancelled(worker.dispatcher.dispatch(message)).await {
+                settle(verdict);
+            }
+            drop(slot);
+        });
+    }
+}

@@ -1,0 +1,36 @@
+//! Runs Symbolon handlers over RabbitMQ and PostgreSQL.
+//!
+//! A service registers its handlers with [`Service::builder`] and calls [`Builder::run`].
+
+mod adaptors;
+mod backoff;
+mod builder;
+mod client;
+mod clock;
+mod dispatch;
+mod error;
+mod lifecycle;
+mod node;
+#[doc(hidden)]
+pub mod ports;
+mod settings;
+mod telemetry;
+
+pub use builder::{Builder, Registration};
+pub use error::StartError;
+pub use lifecycle::{Resource, Service};
+pub use settings::{Limits, Settings};
+
+/// What the test kit and the administrator's tools need in order to stand in for a deployment.
+#[doc(hidden)]
+pub mod parts {
+    pub use crate::adaptors::messaging::Amqp;
+    pub use crate::clock::Clock;
+    pub use crate::node::Adaptors;
+    pub use crate::settings::deployment;
+}
+
+/// No lock here is held across users' code, so a poisoned one still guards whole data.
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

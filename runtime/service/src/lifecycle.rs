@@ -1,0 +1,192 @@
+//! Starting and stopping, in one order for every service.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use symbolon_core::{BoxFuture, Fault};
+use symbolon_wire::{Manifest, Role, Transport, names};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
+
+use crate::adaptors::http::serve_health;
+use crate::adaptors::messaging::Amqp;
+use crate::client::{Client, LateClient};
+use crate::clock::Clock;
+use crate::dispatch::{self, Queries};
+use crate::node::{Adaptors, Node};
+use crate::{Builder, Settings, StartError, telemetry};
+
+const LIFECYCLE: &str = "starting or stopping";
+
+/// Something of a service's own that starts and stops with it, such as a cache or an HTTP server.
+pub trait Resource: Send + 'static {
+    /// An error stops the start, and the resources that have started are stopped.
+    fn start(&mut self) -> impl Future<Output = Result<(), Fault>> + Send;
+
+    /// Typed clients still work here.
+    fn stop(&mut self) -> impl Future<Output = ()> + Send;
+}
+
+pub(crate) trait Hook: Send {
+    fn start(&mut self) -> BoxFuture<'_, Result<(), Fault>>;
+
+    fn stop(&mut self) -> BoxFuture<'_, ()>;
+}
+
+impl<R: Resource> Hook for R {
+    fn start(&mut self) -> BoxFuture<'_, Result<(), Fault>> {
+        Box::pin(Resource::start(self))
+    }
+
+    fn stop(&mut self) -> BoxFuture<'_, ()> {
+        Box::pin(Resource::stop(self))
+    }
+}
+
+/// A running service. Dropping it halts it as a crash would; [`Service::stop`] drains first.
+pub struct Service {
+    node: Arc<Node>,
+    client: Arc<LateClient>,
+    resources: tokio::sync::Mutex<Vec<(&'static str, Box<dyn Hook>)>>,
+    health_addr: Option<SocketAddr>,
+}
+
+impl Builder {
+    /// Starts from the environment, with logs, and serves until SIGTERM or Ctrl-C.
+    pub async fn run(self) -> Result<(), StartError> {
+        let _telemetry = telemetry::install(self.manifest.context)?;
+        let listen =
+            |kind| signal(kind).map_err(|error| StartError::new(format!("cannot listen for signals: {error}")));
+        let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        let asked_to_stop = async {
+            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        };
+        let settings = Settings::from_env(&self.manifest)?;
+        let service = self.start(settings).await?;
+        asked_to_stop.await;
+        service.stop().await;
+        Ok(())
+    }
+
+    /// Starts within a program that has its own logs and signals. A broker that cannot be reached
+    /// is waited for in the background; [`Service::ready`] says when it has been.
+    pub async fn start(self, settings: Settings) -> Result<Service, StartError> {
+        let context = self.manifest.context;
+        let broker = Amqp::new(context, &settings);
+        StartError::check(self.problems().into_iter().chain(broker.as_ref().err().cloned()).collect())?;
+        let broker = Arc::new(broker.map_err(StartError::new)?);
+
+        let health = TcpListener::bind(&settings.health_addr).await.map_err(|error| {
+            StartError::new(format!(
+                "cannot listen on {} ({}): {error}",
+                names::variable(context, "HEALTH_ADDR"),
+                settings.health_addr
+            ))
+        })?;
+        if let Err(error) = broker.log_in().await
+            && error.login_refused
+        {
+            return Err(StartError::new(format!(
+                "the broker refused {}: {}",
+                names::variable(context, "BROKER_URL"),
+                error.cause
+            )));
+        }
+        self.launch(Adaptors { deployment: settings.deployment, broker, clock: Clock::System }, Some(health)).await
+    }
+
+    #[doc(hidden)]
+    pub async fn start_on(self, adaptors: Adaptors) -> Result<Service, StartError> {
+        StartError::check(self.problems())?;
+        self.launch(adaptors, None).await
+    }
+
+    async fn launch(self, adaptors: Adaptors, health: Option<TcpListener>) -> Result<Service, StartError> {
+        let Self { manifest, limits, client, resources, queries } = self;
+        let node = Arc::new(Node::new(manifest, limits, adaptors));
+        node.metrics.readiness.set(LIFECYCLE, false);
+        client.0.get_or_init(|| Client::new(&node));
+        let health_addr = health.as_ref().and_then(|listener| listener.local_addr().ok());
+        if let Some(listener) = health {
+            node.spawn_background(serve_health(listener, Arc::clone(&node)));
+        }
+
+        let mut service = Service { node: Arc::clone(&node), client, resources: Default::default(), health_addr };
+        for (name, mut resource) in resources {
+            if let Err(fault) = resource.start().await {
+                service.stop().await;
+                return Err(StartError::new(format!("the resource `{name}` did not start: {fault}")));
+            }
+            service.resources.get_mut().push((name, resource));
+        }
+        let context = manifest.context;
+        if let Some(owner) = manifest.owner.filter(|_| !queries.is_empty()) {
+            dispatch::start(
+                &node,
+                names::work_queue(context, context, Role::Query),
+                Queries::new(&node, owner, queries),
+            );
+        }
+        node.metrics.readiness.set(LIFECYCLE, true);
+        tracing::info!(context, health_addr = health_addr.map(tracing::field::display), "started");
+        Ok(service)
+    }
+}
+
+impl Service {
+    /// Begins to put together the context that a generated `MANIFEST` describes.
+    pub fn builder(manifest: Manifest) -> Builder {
+        Builder::new(manifest)
+    }
+
+    /// For a messaging crate's `Client::new`.
+    pub fn transport(&self) -> Arc<dyn Transport> {
+        self.client.clone()
+    }
+
+    /// Waits until `/readyz` would say yes.
+    pub async fn ready(&self) {
+        self.node.metrics.readiness.becomes(true).await;
+    }
+
+    /// Where `/livez`, `/readyz` and `/metrics` are served. The test kit opens no port.
+    pub fn health_addr(&self) -> Option<SocketAddr> {
+        self.health_addr
+    }
+
+    /// What `/metrics` serves.
+    pub fn metrics(&self) -> String {
+        self.node.metrics.text()
+    }
+
+    /// Takes no more work, waits up to the drain timeout for what it has, stops its resources, and
+    /// closes its connections. Work that did not finish goes back to its queue.
+    pub async fn stop(mut self) {
+        let (node, patience) = (Arc::clone(&self.node), self.node.limits.drain_timeout);
+        tracing::info!("draining");
+        node.metrics.readiness.set(LIFECYCLE, false);
+        node.draining.cancel();
+        node.work.close();
+        if timeout(patience, node.work.wait()).await.is_err() {
+            tracing::warn!("the drain timed out; unfinished work goes back to its queue");
+            node.halted.cancel();
+            let _ = timeout(patience, node.work.wait()).await;
+        }
+        while let Some((name, mut resource)) = self.resources.get_mut().pop() {
+            if timeout(patience, resource.stop()).await.is_err() {
+                tracing::warn!(resource = name, "a resource did not stop in time");
+            }
+        }
+        node.halted.cancel();
+        node.broker.close().await;
+        tracing::info!("stopped");
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.node.draining.cancel();
+        self.node.halted.cancel();
+    }
+}

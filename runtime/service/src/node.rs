@@ -1,0 +1,61 @@
+//! What all parts of one running replica share.
+
+use std::sync::Arc;
+
+use symbolon_wire::{Manifest, names};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::Limits;
+use crate::clock::Clock;
+use crate::ports::Broker;
+use crate::telemetry::Metrics;
+
+/// The outside world, real or in memory.
+#[doc(hidden)]
+pub struct Adaptors {
+    pub deployment: String,
+    pub broker: Arc<dyn Broker>,
+    pub clock: Clock,
+}
+
+pub(crate) struct Node {
+    pub(crate) manifest: Manifest,
+    pub(crate) limits: Limits,
+    pub(crate) broker: Arc<dyn Broker>,
+    pub(crate) clock: Clock,
+    pub(crate) metrics: Metrics,
+    /// Take no more work.
+    pub(crate) draining: CancellationToken,
+    /// Drop whatever is still running.
+    pub(crate) halted: CancellationToken,
+    /// What a drain waits for.
+    pub(crate) work: TaskTracker,
+    user_prefix: String,
+}
+
+impl Node {
+    pub(crate) fn new(manifest: Manifest, limits: Limits, adaptors: Adaptors) -> Self {
+        Self {
+            manifest,
+            limits,
+            broker: adaptors.broker,
+            clock: adaptors.clock,
+            metrics: Metrics::new(),
+            draining: CancellationToken::new(),
+            halted: CancellationToken::new(),
+            work: TaskTracker::new(),
+            user_prefix: names::principal(&adaptors.deployment, ""),
+        }
+    }
+
+    /// The context whose broker user this is, in this deployment.
+    pub(crate) fn context_of<'a>(&self, user: &'a str) -> Option<&'a str> {
+        user.strip_prefix(&self.user_prefix)
+    }
+
+    /// Runs `task` until it ends or the service halts.
+    pub(crate) fn spawn_background(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.halted.clone().run_until_cancelled_owned(task));
+    }
+}

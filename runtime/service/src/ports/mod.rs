@@ -1,0 +1,5 @@
+//! What delivery logic asks of the outside world. It is written once, against these.
+
+mod broker;
+
+pub use broker::{Broker, BrokerError, Consumer, Delivery, Headers, Message, Published, Verdict};

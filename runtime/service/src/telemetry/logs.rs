@@ -1,0 +1,46 @@
+//! Structured logs on standard error.
+
+use std::io::{IsTerminal, stderr};
+
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{Layer, fmt, registry};
+
+use crate::StartError;
+
+/// Dropping it sends the spans that are still buffered.
+pub(crate) struct Installed {
+    #[cfg(feature = "otel")]
+    _exporter: Option<super::otel::Exporter>,
+}
+
+/// JSON lines, or plain text on a terminal. A subscriber that the program installed itself stays.
+pub(crate) fn install(
+    #[cfg_attr(not(feature = "otel"), expect(unused_variables))] context: &str,
+) -> Result<Installed, StartError> {
+    let levels =
+        std::env::var("RUST_LOG").ok().filter(|levels| !levels.is_empty()).unwrap_or_else(|| "info".to_owned());
+    let levels: Targets =
+        levels.parse().map_err(|error| StartError::new(format!("RUST_LOG is not a list of levels: {error}")))?;
+    // These log frames and rows, which hold payloads and passwords.
+    let levels = levels.with_targets(["lapin", "amq_protocol", "sqlx"].map(|driver| (driver, LevelFilter::OFF)));
+    let lines = fmt::layer().with_writer(stderr);
+    let lines = if stderr().is_terminal() {
+        lines.boxed()
+    } else {
+        lines.json().flatten_event(true).with_span_list(false).boxed()
+    };
+    let subscriber = registry().with(lines.with_filter(levels));
+
+    #[cfg(feature = "otel")]
+    let exporter = super::otel::Exporter::from_env(context)?;
+    #[cfg(feature = "otel")]
+    let subscriber = subscriber.with(exporter.as_ref().map(super::otel::Exporter::layer));
+    let _ = subscriber.try_init();
+    Ok(Installed {
+        #[cfg(feature = "otel")]
+        _exporter: exporter,
+    })
+}

@@ -1,0 +1,83 @@
+//! OpenTelemetry: spans go out by OTLP over HTTP, and their context travels in headers.
+
+use opentelemetry::propagation::{Extractor, Injector, TextMapPropagator};
+use opentelemetry::trace::TracerProvider;
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::propagation::TraceContextPropagator;
+use opentelemetry_sdk::trace::SdkTracerProvider;
+use tracing::level_filters::LevelFilter;
+use tracing::{Span, Subscriber};
+use tracing_opentelemetry::OpenTelemetrySpanExt;
+use tracing_subscriber::Layer;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::StartError;
+use crate::ports::Headers;
+
+pub(super) struct Exporter(SdkTracerProvider);
+
+impl Exporter {
+    /// `None` unless an endpoint is set. The exporter reads the standard `OTEL_*` variables itself.
+    pub(super) fn from_env(context: &str) -> Result<Option<Self>, StartError> {
+        let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        if !is_set("OTEL_EXPORTER_OTLP_ENDPOINT") && !is_set("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") {
+            return Ok(None);
+        }
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of the time")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build();
+        let exporter = exporter.map_err(|_| StartError::new("the OTEL_EXPORTER_OTLP_* variables are not valid"))?;
+        let resource = if is_set("OTEL_SERVICE_NAME") {
+            Resource::builder()
+        } else {
+            Resource::builder().with_service_name(context.to_owned())
+        };
+        Ok(Some(Self(
+            SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(resource.build()).build(),
+        )))
+    }
+
+    pub(super) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(&self) -> impl Layer<S> + use<S> {
+        let drivers = ["lapin", "amq_protocol", "sqlx"].map(|driver| (driver, LevelFilter::OFF));
+        let levels = Targets::new().with_default(LevelFilter::INFO).with_targets(drivers);
+        tracing_opentelemetry::layer().with_tracer(self.0.tracer("symbolon")).with_filter(levels)
+    }
+}
+
+impl Drop for Exporter {
+    fn drop(&mut self) {
+        let _ = self.0.shutdown();
+    }
+}
+
+struct Carrier<H>(H);
+
+impl Extractor for Carrier<&Headers> {
+    fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    fn keys(&self) -> Vec<&str> {
+        self.0.keys().map(String::as_str).collect()
+    }
+}
+
+impl Injector for Carrier<&mut Headers> {
+    fn set(&mut self, name: &str, value: String) {
+        if !value.is_empty() {
+            self.0.insert(name.to_owned(), value);
+        }
+    }
+}
+
+pub(super) fn set_parent(span: &Span, headers: &Headers) {
+    if !headers.is_empty() {
+        let _ = span.set_parent(TraceContextPropagator::new().extract(&Carrier(headers)));
+    }
+}
+
+/// Leaves `headers` alone where no span is being exported.
+pub(super) fn inject(headers: &mut Headers) {
+    TraceContextPropagator::new().inject_context(&Span::current().context(), &mut Carrier(headers));
+}

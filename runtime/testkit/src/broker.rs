@@ -1,0 +1,209 @@
+//! The broker port in memory: bindings, prefetch, redelivery, dead-lettering and delays.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use symbolon_core::BoxFuture;
+use symbolon_runtime::ports::{Broker, BrokerError, Consumer, Delivery, Message, Published, Verdict};
+use symbolon_wire::plan::Plan;
+use tokio::sync::Notify;
+
+use crate::locked;
+
+pub(crate) struct Server {
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// Queues, by exchange and key. The plan has no wildcard.
+    bindings: HashMap<(String, String), Vec<String>>,
+    queues: HashMap<String, Queue>,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// With whether each was delivered before.
+    ready: VecDeque<(Message, bool)>,
+    dead_letters: Option<(String, String)>,
+    delay: Option<Duration>,
+}
+
+impl Server {
+    pub(crate) fn new(plan: &Plan) -> Arc<Self> {
+        let mut state = State::default();
+        for binding in &plan.bindings {
+            state.bind(&binding.source, &binding.routing_key, &binding.destination);
+        }
+        for queue in &plan.queues {
+            let text = |name| Some(queue.arguments.get(name)?.as_str()?.to_owned());
+            let delay =
+                queue.arguments.get("x-message-ttl").and_then(serde_json::Value::as_u64).map(Duration::from_millis);
+            let dead_letters = text("x-dead-letter-exchange").zip(text("x-dead-letter-routing-key"));
+            state.queues.insert(queue.name.clone(), Queue { ready: VecDeque::new(), dead_letters, delay });
+        }
+        Arc::new(Self { state: Mutex::new(state), changed: Notify::new() })
+    }
+
+    pub(crate) fn count(&self, is_counted: impl Fn(&str) -> bool) -> usize {
+        locked(&self.state).queues.iter().filter(|(name, _)| is_counted(name)).map(|(_, queue)| queue.ready.len()).sum()
+    }
+
+    fn route(self: &Arc<Self>, message: &Message) -> bool {
+        let mut state = locked(&self.state);
+        let bound =
+            state.bindings.get(&(message.exchange.clone(), message.routing_key.clone())).cloned().unwrap_or_default();
+        for name in &bound {
+            let queue = state.queues.entry(name.clone()).or_default();
+            let Some(delay) = queue.delay else {
+                queue.ready.push_back((message.clone(), false));
+                continue;
+            };
+            let (server, name, message) = (Arc::clone(self), name.clone(), message.clone());
+            tokio::spawn(async move {
+                tokio::time::sleep(delay).await;
+                server.dead_letter(&name, message);
+            });
+        }
+        self.changed.notify_waiters();
+        !bound.is_empty()
+    }
+
+    fn dead_letter(self: &Arc<Self>, queue: &str, message: Message) {
+        let target = locked(&self.state).queues.get(queue).and_then(|queue| queue.dead_letters.clone());
+        if let Some((exchange, routing_key)) = target {
+            self.route(&Message { exchange, routing_key, ..message });
+        }
+    }
+}
+
+impl State {
+    fn bind(&mut self, exchange: &str, key: &str, queue: &str) {
+        self.bindings.entry((exchange.to_owned(), key.to_owned())).or_default().push(queue.to_owned());
+    }
+}
+
+pub(crate) struct MemoryBroker {
+    pub(crate) server: Arc<Server>,
+    pub(crate) user: String,
+}
+
+impl MemoryBroker {
+    fn consumer(&self, queue: &str, reply_exchange: Option<&str>) -> Box<dyn Consumer> {
+        Box::new(MemoryConsumer {
+            server: Arc::clone(&self.server),
+            queue: queue.to_owned(),
+            reply_exchange: reply_exchange.map(str::to_owned),
+            unsettled: Arc::default(),
+            prefetch: 1,
+            last_tag: 0,
+            cancelled: false,
+        })
+    }
+}
+
+impl Broker for MemoryBroker {
+    fn publish(&self, message: Message) -> BoxFuture<'_, Published> {
+        let routed = self.server.route(&Message { user_id: self.user.clone(), ..message });
+        Box::pin(std::future::ready(if routed { Published::Routed } else { Published::Returned }))
+    }
+
+    fn consume<'a>(&'a self, queue: &'a str) -> BoxFuture<'a, Result<Box<dyn Consumer>, BrokerError>> {
+        let exists = locked(&self.server.state).queues.contains_key(queue);
+        let missing = || BrokerError { cause: format!("the plan has no queue `{queue}`"), login_refused: false };
+        Box::pin(std::future::ready(exists.then(|| self.consumer(queue, None)).ok_or_else(missing)))
+    }
+
+    fn listen<'a>(
+        &'a self,
+        exchange: &'a str,
+        address: &'a str,
+    ) -> BoxFuture<'a, Result<Box<dyn Consumer>, BrokerError>> {
+        locked(&self.server.state).bind(exchange, address, address);
+        Box::pin(std::future::ready(Ok(self.consumer(address, Some(exchange)))))
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+}
+
+struct MemoryConsumer {
+    server: Arc<Server>,
+    queue: String,
+    reply_exchange: Option<String>,
+    unsettled: Arc<Mutex<BTreeMap<u64, Message>>>,
+    prefetch: usize,
+    last_tag: u64,
+    cancelled: bool,
+}
+
+impl MemoryConsumer {
+    fn take(&mut self) -> Option<Delivery> {
+        let mut unsettled = locked(&self.unsettled);
+        if unsettled.len() >= self.prefetch {
+            return None;
+        }
+        let (message, redelivered) = locked(&self.server.state).queues.get_mut(&self.queue)?.ready.pop_front()?;
+        self.last_tag += 1;
+        if self.reply_exchange.is_none() {
+            unsettled.insert(self.last_tag, message.clone());
+        }
+        let (server, queue, unsettled, tag) =
+            (Arc::clone(&self.server), self.queue.clone(), Arc::clone(&self.unsettled), self.last_tag);
+        let settle = Box::new(move |verdict| {
+            let message = locked(&unsettled).remove(&tag);
+            if let (Some(message), Verdict::Reject) = (message, verdict) {
+                server.dead_letter(&queue, message);
+            }
+            server.changed.notify_waiters();
+        });
+        Some(Delivery { message, redelivered, settle })
+    }
+}
+
+impl Consumer for MemoryConsumer {
+    fn next(&mut self) -> BoxFuture<'_, Option<Delivery>> {
+        Box::pin(async {
+            let server = Arc::clone(&self.server);
+            while !self.cancelled {
+                let changed = server.changed.notified();
+                match self.take() {
+                    Some(delivery) => return Some(delivery),
+                    None => changed.await,
+                }
+            }
+            None
+        })
+    }
+
+    fn widen(&mut self, more: u16) -> BoxFuture<'_, ()> {
+        self.prefetch += usize::from(more);
+        Box::pin(async {})
+    }
+
+    fn cancel(&mut self) -> BoxFuture<'_, ()> {
+        self.cancelled = true;
+        Box::pin(async {})
+    }
+
+    fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
+        Box::pin(async move { drop(self) })
+    }
+}
+
+impl Drop for MemoryConsumer {
+    fn drop(&mut self) {
+        let unsettled = std::mem::take(&mut *locked(&self.unsettled));
+        let mut state = locked(&self.server.state);
+        if let Some(exchange) = self.reply_exchange.take() {
+            state.bindings.remove(&(exchange, self.queue.clone()));
+            state.queues.remove(&self.queue);
+        } else if let Some(queue) = state.queues.get_mut(&self.queue) {
+            unsettled.into_values().rev().for_each(|message| queue.ready.push_front((message, true)));
+        }
+        self.server.changed.notify_waiters();
+    }
+}

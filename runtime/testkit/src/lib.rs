@@ -1,0 +1,14 @@
+//! A whole Symbolon system in one process, with no server.
+//!
+//! Only the broker and the database are stand-ins. Dispatch, codecs and caller policy are the real
+//! ones, and routing follows the project's own `generated/broker/plan.json`.
+#![expect(clippy::panic, reason = "a test's set-up fails by panicking")]
+
+mod broker;
+mod system;
+
+pub use system::System;
+
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

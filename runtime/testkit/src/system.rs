@@ -1,0 +1,112 @@
+//! The services under test, their broker and their clock.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use symbolon_core::Timestamp;
+use symbolon_runtime::parts::{Adaptors, Clock};
+use symbolon_runtime::ports::Broker;
+use symbolon_runtime::{Builder, Service};
+use symbolon_wire::plan::{self, Plan};
+use symbolon_wire::{Manifest, Transport, names};
+use tokio::time::{Instant, sleep};
+
+use crate::broker::{MemoryBroker, Server};
+
+/// 2030-01-01T00:00:00Z.
+const START_SECONDS: i64 = 1_893_456_000;
+
+/// A deployment in memory. Make it inside a plain `#[tokio::test]`.
+///
+/// It pauses tokio's clock. Time then moves only when every task is waiting, and it jumps, so a test
+/// never sleeps. A handler that waits on a real socket would see its timeouts pass at once: give it a
+/// fake of that port instead.
+pub struct System {
+    system: String,
+    broker: Arc<Server>,
+    clock: Clock,
+    services: Vec<Service>,
+}
+
+impl System {
+    /// For the project that the crate under test lies in.
+    ///
+    /// # Panics
+    /// As [`System::of`] does.
+    #[expect(clippy::new_without_default, reason = "it reads a file and pauses the clock")]
+    pub fn new() -> Self {
+        let package = std::env::var_os("CARGO_MANIFEST_DIR").map_or_else(|| PathBuf::from("."), PathBuf::from);
+        Self::of(package.ancestors().find(|folder| folder.join(plan::PATH).exists()).unwrap_or(&package))
+    }
+
+    /// For the project whose `catalogue.json` is in `project`.
+    ///
+    /// # Panics
+    /// If the project has not been generated, or tokio's clock is paused already or cannot be.
+    pub fn of(project: impl AsRef<Path>) -> Self {
+        let plan = Plan::read(project.as_ref()).unwrap_or_else(|problem| panic!("{problem}"));
+        tokio::time::pause();
+        let start = Timestamp::from_timestamp(START_SECONDS, 0).unwrap_or_default();
+        Self {
+            broker: Server::new(&plan),
+            system: plan.system,
+            clock: Clock::Following(Instant::now(), start),
+            services: Vec::new(),
+        }
+    }
+
+    /// Starts a service, or one more replica of it.
+    ///
+    /// # Panics
+    /// If the service would refuse to start.
+    pub async fn start(&mut self, service: Builder) {
+        let service = self.start_apart(service).await;
+        self.services.push(service);
+    }
+
+    /// Like [`System::start`], for a test that stops the service or reads its metrics.
+    pub async fn start_apart(&self, service: Builder) -> Service {
+        let adaptors = Adaptors {
+            deployment: self.system.clone(),
+            broker: self.broker_of(service.manifest().context),
+            clock: self.clock,
+        };
+        service.start_on(adaptors).await.unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// For a messaging crate's `Client::new`: calls as that context, with its grants and no others.
+    pub async fn caller(&mut self, context: Manifest) -> Arc<dyn Transport> {
+        let caller = Service::builder(context.caller_only());
+        let transport = caller.transport();
+        self.start(caller).await;
+        transport
+    }
+
+    /// Waits until everything that can be handled now has been. It moves the clock by a millisecond.
+    pub async fn settle(&self) {
+        sleep(Duration::from_millis(1)).await;
+    }
+
+    /// Moves the clock, handling in order all that falls due on the way.
+    pub async fn advance(&self, by: Duration) {
+        sleep(by).await;
+        self.settle().await;
+    }
+
+    /// The time that handlers see. It starts at 2030-01-01T00:00:00Z.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    /// How many messages have been dead-lettered, in all contexts.
+    pub fn dead_letters(&self) -> usize {
+        self.broker.count(|queue| queue.ends_with(&names::dead_queue("")))
+    }
+
+    /// A context's raw access to the broker.
+    #[doc(hidden)]
+    pub fn broker_of(&self, context: &str) -> Arc<dyn Broker> {
+        Arc::new(MemoryBroker { server: Arc::clone(&self.broker), user: names::principal(&self.system, context) })
+    }
+}

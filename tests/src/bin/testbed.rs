@@ -1,0 +1,21 @@
+//! The `testbed` owner as a process. It prints a line when a handler waits, and a line on its
+//! standard input releases one.
+#![allow(clippy::print_stdout)]
+
+use std::sync::Arc;
+
+use symbolon_tests::testbed::{Probe, service};
+
+#[tokio::main]
+async fn main() -> Result<(), symbolon_runtime::StartError> {
+    let probe = Probe::new();
+    let (watched, released) = (Arc::clone(&probe), Arc::clone(&probe));
+    tokio::spawn(async move {
+        loop {
+            watched.waiting(1).await;
+            println!("waiting");
+        }
+    });
+    std::thread::spawn(move || std::io::stdin().lines().for_each(|_| released.release(1)));
+    service(&probe).run().await
+}

@@ -1,0 +1,75 @@
+//! A loopback proxy in front of one of the test's own servers, through which it breaks connections.
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use url::Url;
+
+#[derive(Clone, Copy, Default)]
+struct State {
+    cuts: u32,
+    is_down: bool,
+    holds_answers: bool,
+}
+
+pub struct Proxy(watch::Sender<State>);
+
+impl Proxy {
+    /// Points `url` at the proxy.
+    pub async fn before(url: &mut String) -> Self {
+        let mut parsed = Url::parse(url).unwrap();
+        let server = (parsed.host_str().unwrap().to_owned(), parsed.port().unwrap());
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        parsed.set_host(Some("127.0.0.1")).unwrap();
+        parsed.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
+        *url = parsed.into();
+        let (control, state) = watch::channel(State::default());
+        tokio::spawn(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                if !state.borrow().is_down {
+                    tokio::spawn(carry(client, server.clone(), state.clone()));
+                }
+            }
+        });
+        Self(control)
+    }
+
+    /// Ends every connection, and loses what was being held back.
+    pub fn cut(&self) {
+        self.0.send_modify(|state| *state = State { cuts: state.cuts + 1, holds_answers: false, ..*state });
+    }
+
+    /// An outage: ends every connection, and accepts none until it is over.
+    pub fn set_down(&self, is_down: bool) {
+        self.0.send_modify(|state| {
+            *state = State { cuts: state.cuts + u32::from(is_down), is_down, holds_answers: false }
+        });
+    }
+
+    /// The server still hears everything, but the client hears nothing more.
+    pub fn hold_answers(&self) {
+        self.0.send_modify(|state| state.holds_answers = true);
+    }
+}
+
+async fn carry(mut client: TcpStream, server: (String, u16), mut state: watch::Receiver<State>) -> std::io::Result<()> {
+    let (cuts, now) = (state.borrow().cuts, state.clone());
+    let mut server = TcpStream::connect(server).await?;
+    client.set_nodelay(true).and(server.set_nodelay(true))?;
+    let ((mut from_client, mut to_client), (mut from_server, mut to_server)) = (client.split(), server.split());
+    let answers = async {
+        let mut buffer = vec![0; 1 << 16];
+        while let length @ 1.. = from_server.read(&mut buffer).await? {
+            if now.borrow().holds_answers {
+                std::future::pending::<()>().await;
+            }
+            to_client.write_all(&buffer[..length]).await?;
+        }
+        Ok(())
+    };
+    tokio::select! {
+        sent = tokio::io::copy(&mut from_client, &mut to_server) => sent.map(drop),
+        answered = answers => answered,
+        () = async { drop(state.wait_for(|state| state.cuts != cuts).await) } => Ok(()),
+    }
+}

@@ -1,0 +1,172 @@
+//! Hand-made messages, metrics and service processes.
+
+use std::process::{ExitStatus, Stdio};
+use std::time::{Duration, SystemTime};
+
+use futures_util::StreamExt;
+use lapin::message::Delivery;
+use prost::Message as _;
+use rustix::process::{Pid, Signal, kill_process};
+use symbolon_core::{Call, Timestamp, Uuid};
+use symbolon_runtime::ports::Message;
+use symbolon_tests::real::Real;
+use symbolon_tests::{PATIENCE, eventually, soon};
+use symbolon_wire::envelope::seal;
+use symbolon_wire::metadata::{CommandMetadata, wire_time};
+use symbolon_wire::{Kind, names};
+use testbed_messaging::kinds::ECHO;
+use testbed_model::v1::{Behaviour, Echo};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdout, Command};
+
+pub(crate) fn call() -> Call {
+    Call::new().within(PATIENCE)
+}
+
+pub(crate) fn echo(behaviour: Behaviour) -> Echo {
+    Echo { behaviour, ..Default::default() }
+}
+
+pub(crate) fn now() -> Timestamp {
+    SystemTime::now().into()
+}
+
+pub(crate) fn new_address(caller: &str) -> String {
+    names::reply_family(caller, "testbed") + &Uuid::new_v4().to_string()
+}
+
+/// A request as a client of one's own would send it.
+#[derive(Clone)]
+pub(crate) struct Raw {
+    pub(crate) metadata: CommandMetadata,
+    pub(crate) number: u32,
+    pub(crate) payload: Vec<u8>,
+    pub(crate) message: Message,
+}
+
+impl Raw {
+    pub(crate) fn new(caller: &str, kind: &Kind, address: &str, now: Timestamp) -> Self {
+        let request_id = Uuid::new_v4().to_string();
+        let message = Message {
+            exchange: names::out_exchange(caller),
+            routing_key: kind.key.to_owned(),
+            label: kind.key.to_owned(),
+            message_id: request_id.clone(),
+            reply_to: address.to_owned(),
+            ..Default::default()
+        };
+        let metadata = CommandMetadata { request_id, deadline: Some(wire_time(now + PATIENCE)), ..Default::default() };
+        Self { metadata, number: kind.number, payload: Vec::new(), message }
+    }
+
+    pub(crate) fn echo(caller: &str) -> Self {
+        Self::new(caller, &ECHO.kind, &new_address(caller), now())
+    }
+
+    pub(crate) fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
+
+    pub(crate) fn sealed(&self) -> Message {
+        let body = Some(self.message.body.clone()).filter(|body| !body.is_empty());
+        Message {
+            body: body.unwrap_or_else(|| seal(&self.metadata, self.number, &self.payload).into()),
+            ..self.message.clone()
+        }
+    }
+
+    /// With no `user_id` yet.
+    pub(crate) fn properties(&self) -> lapin::BasicProperties {
+        lapin::BasicProperties::default()
+            .with_type(self.message.label.as_str().into())
+            .with_reply_to(self.message.reply_to.as_str().into())
+    }
+
+    pub(crate) async fn publish(
+        &self,
+        channel: &lapin::Channel,
+        properties: lapin::BasicProperties,
+    ) -> lapin::Result<lapin::Confirmation> {
+        let Message { exchange, routing_key, body, .. } = self.sealed();
+        channel.basic_publish(exchange.into(), routing_key.into(), Default::default(), &body, properties).await?.await
+    }
+}
+
+/// An `Echo` that holds itself `levels` deep.
+pub(crate) fn nested_echo(levels: usize) -> Vec<u8> {
+    (0..levels).fold(Vec::new(), |inner, _| [&[0x22], &inner.encode_to_vec().get(1..).unwrap_or(&[0])[..]].concat())
+}
+
+/// The sum of a metric's series that have `label` in them.
+pub(crate) fn metric(text: &str, name: &str, label: &str) -> f64 {
+    let series = text.lines().filter(|line| line.starts_with(&format!("symbolon_{name}")) && line.contains(label));
+    series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+}
+
+/// Waits for a queue's next message, and takes it.
+pub(crate) async fn take(real: &Real, queue: &str) -> Delivery {
+    let channel = real.channel("inspector").await;
+    channel.basic_qos(1, Default::default()).await.unwrap();
+    let mut consumer =
+        channel.basic_consume(queue.into(), "".into(), Default::default(), Default::default()).await.unwrap();
+    let delivery = soon(queue, consumer.next()).await.unwrap().unwrap();
+    channel.basic_cancel(consumer.tag(), Default::default()).await.unwrap();
+    delivery.ack(Default::default()).await.unwrap();
+    delivery
+}
+
+pub(crate) async fn http(address: impl std::fmt::Display, path: &str) -> Option<(u16, String)> {
+    let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(5)).build().unwrap();
+    let response = client.get(format!("http://{address}{path}")).send().await.ok()?;
+    Some((response.status().as_u16(), response.text().await.ok()?))
+}
+
+/// A service in a process of its own.
+pub(crate) struct Process {
+    pub(crate) child: Child,
+    pub(crate) health: String,
+    lines: Lines<BufReader<ChildStdout>>,
+    log: tempfile::NamedTempFile,
+}
+
+impl Process {
+    pub(crate) fn spawn(command: &mut Command, context: &str) -> Self {
+        let health = format!("127.0.0.1:{}", symbolon_admin::dev::free_ports(1).unwrap()[0]);
+        let log = tempfile::NamedTempFile::new().unwrap();
+        command.env(names::variable(context, "HEALTH_ADDR"), &health).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.stderr(log.reopen().unwrap()).spawn().unwrap();
+        Self { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child, health, log }
+    }
+
+    pub(crate) async fn ready(real: &Real, context: &str) -> Self {
+        let process = Self::spawn(&mut real.program(context), context);
+        process.readiness_becomes(200).await;
+        process
+    }
+
+    pub(crate) async fn readiness_becomes(&self, status: u16) {
+        eventually("/readyz", async || http(&self.health, "/readyz").await.is_some_and(|(found, _)| found == status))
+            .await;
+    }
+
+    pub(crate) async fn handler_waits(&mut self) {
+        assert_eq!(soon("a handler to wait", self.lines.next_line()).await.unwrap().as_deref(), Some("waiting"));
+    }
+
+    pub(crate) async fn release(&mut self) {
+        self.child.stdin.as_mut().unwrap().write_all(b"\n").await.unwrap();
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_raw(self.child.id().unwrap().cast_signed()).unwrap(), signal).unwrap();
+    }
+
+    pub(crate) async fn exit(&mut self) -> ExitStatus {
+        soon("a process to end", self.child.wait()).await.unwrap()
+    }
+
+    pub(crate) fn log(&self) -> String {
+        std::fs::read_to_string(self.log.path()).unwrap()
+    }
+}
