@@ -1,12 +1,16 @@
 //! Times Symbolon beside what a team would use instead, in one run on one machine.
 #![allow(clippy::print_stderr, clippy::print_stdout, clippy::unwrap_used)]
 
+mod bare;
 mod codec;
 mod generate;
+mod load;
+mod query;
 
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum};
+use symbolon_tests::testbed::{self, Probe};
 
 #[derive(Parser)]
 #[command(name = "tests/bench")]
@@ -24,6 +28,7 @@ struct Cli {
 enum Suite {
     Gen,
     Codec,
+    Query,
 }
 
 /// What a suite runs as a process of its own.
@@ -31,6 +36,10 @@ enum Suite {
 enum Part {
     #[command(hide = true)]
     ProstBuild { project: PathBuf },
+    #[command(hide = true)]
+    BareResponder,
+    #[command(hide = true)]
+    Testbed,
 }
 
 struct Measured {
@@ -54,15 +63,24 @@ fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
+/// As `#[tokio::main]` would.
+fn block_on<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Runtime::new().unwrap().block_on(work)
+}
+
 fn main() {
     let cli = Cli::parse();
-    if let Some(Part::ProstBuild { project }) = cli.part {
-        return generate::baseline(&project);
+    match cli.part {
+        Some(Part::ProstBuild { project }) => return generate::baseline(&project),
+        Some(Part::BareResponder) => return block_on(bare::respond()),
+        Some(Part::Testbed) => return block_on(testbed::service(&Probe::new()).run()).unwrap(),
+        None => {}
     }
     let suites = if cli.suites.is_empty() { Suite::value_variants() } else { &cli.suites };
     let measured = suites.iter().flat_map(|suite| match suite {
         Suite::Gen => generate::run(),
         Suite::Codec => codec::run(),
+Suite::Query => block_on(query::run()),
     });
     let rows: Vec<_> = measured
         .map(|each| serde_json::json!({"name": each.name, "ratio": each.ratio, "detail": each.detail}))

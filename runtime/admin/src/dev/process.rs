@@ -44,7 +44,7 @@ impl Server {
             if self.child.try_wait()?.is_some() || started.elapsed() > START_TIMEOUT {
                 let log = std::fs::read_to_string(&self.log).unwrap_or_default();
                 let lines: Vec<&str> = log.lines().collect();
-                bail!("{name} did not start. Its last words:\n{}", lines[lines.len().saturating_sub(20)..].join("\n"));
+                bail!("{name} did not start. Its log begins:\n{}", lines[..lines.len().min(30)].join("\n"));
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }

@@ -27,7 +27,7 @@ impl RabbitMq {
     pub async fn start(tls: Option<&Path>) -> Result<Self> {
         // Debian's /usr/sbin script would switch to the system's own user and data.
         let program = on_path("rabbitmq-server")
-            .filter(|path| !path.canonicalize().is_ok_and(|path| path.starts_with("/usr/sbin")));
+            .filter(|path| !path.starts_with("/usr/sbin") && !path.starts_with("/sbin"));
         let program = program.or_else(|| existing("/usr/lib/rabbitmq/bin/rabbitmq-server"));
         let program = program.ok_or_else(|| not_installed("RabbitMQ", "rabbitmq-server", "rabbitmq"))?;
         let epmd = on_path("epmd").context("Erlang's `epmd` is not on PATH")?;
