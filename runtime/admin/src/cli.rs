@@ -10,7 +10,7 @@ use clap::{Parser, Subcommand};
 use crate::credentials::Credentials;
 use crate::deployment::Deployment;
 use crate::management::{self, Management};
-use crate::{call, dev, note, provision, say};
+use crate::{call, database, dev, migrate, note, outbox, provision, say};
 
 /// Provisions, runs and inspects a Symbolon deployment.
 ///
@@ -46,6 +46,11 @@ enum Command {
         #[arg(long, value_name = "URL")]
         amqp_url: Option<url::Url>,
     },
+    /// Create each context's database and role at SYMBOLON_DATABASE_ADMIN_URL, and apply migrations
+    Migrate(Mode),
+    /// Show what is waiting to be published
+    #[command(subcommand)]
+    Outbox(outbox::Command),
     /// Send a query or a command, and print the answer as JSON
     Call(call::Options),
 }
@@ -90,6 +95,8 @@ async fn execute(project: &Path, command: Command) -> Result<u8> {
     match command {
         Command::Dev { tls, command } => dev::run(&deployment()?, tls.as_deref(), &command).await,
         Command::Provision { mode, amqp_url } => provision_broker(&deployment()?, &mode, amqp_url).await,
+        Command::Migrate(mode) => migrate_databases(&deployment()?, &mode).await,
+        Command::Outbox(command) => outbox::run(&database_server()?, &deployment()?, command).await.map(|()| 0),
         Command::Call(options) => call::run(project, options).await,
     }
 }
@@ -125,4 +132,24 @@ async fn provision_broker(deployment: &Deployment, mode: &Mode, amqp_url: Option
         say(format_args!("The virtual host `{}` matches the plan.", deployment.name));
     }
     Ok(u8::from(!left.is_empty()))
+}
+
+fn database_server() -> Result<database::Server> {
+    database::Server::new(&variable(database::URL_VARIABLE)?)
+}
+
+async fn migrate_databases(deployment: &Deployment, mode: &Mode) -> Result<u8> {
+    if mode.export {
+        say(migrate::export(deployment)?);
+        return Ok(0);
+    }
+    let credentials = mode.credentials(deployment);
+    let steps = migrate::run(&database_server()?, deployment, (!mode.check).then_some(&credentials)).await?;
+    steps.iter().for_each(|step| say(format_args!("{}: {step}", if mode.check { "to do" } else { "done" })));
+    if steps.is_empty() {
+        say(format_args!("The databases of `{}` are up to date.", deployment.name));
+    } else if !mode.check && steps.iter().any(|step| step.starts_with(migrate::CREATE_ROLE)) {
+        say(format_args!("New credentials are in {}", credentials.path().display()));
+    }
+    Ok(u8::from(mode.check && !steps.is_empty()))
 }

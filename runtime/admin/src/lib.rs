@@ -7,11 +7,16 @@ mod cli;
 #[doc(hidden)]
 pub mod credentials;
 #[doc(hidden)]
+pub mod database;
+#[doc(hidden)]
 pub mod deployment;
 #[doc(hidden)]
 pub mod dev;
 #[doc(hidden)]
 pub mod management;
+#[doc(hidden)]
+pub mod migrate;
+mod outbox;
 #[doc(hidden)]
 pub mod provision;
 

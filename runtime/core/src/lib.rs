@@ -16,7 +16,7 @@ pub use call::{Call, CallError, CommandCall, Committed};
 pub use context::{Actor, CommandContext, EventContext, QueryContext};
 pub use contract::{Command, Enumeration, Event, NoRejection};
 pub use error::{Code, Fault, HandlerError, Refusal};
-pub use repository::{Aggregate, Repository};
+pub use repository::{Aggregate, Document, Reader, Repository, Versioned};
 pub use subscription::{Effect, Projection, Publication, Reaction, Realtime, Sort};
 pub use uuid::Uuid;
 pub use well_known::{Any, Duration, Empty, FieldMask, NullValue, Struct, Timestamp, Value};

@@ -1,13 +1,44 @@
 //! The one aggregate that a command may change.
 
-use crate::Event;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{BoxFuture, Event, Fault, Value};
 use crate::contract::StagedMessage;
 
 /// The state that one command changes as a whole.
-pub trait Aggregate: Send + Sync + 'static {
+pub trait Aggregate: Clone + Send + Sync + 'static {
     /// The type's durable name. It keys stored state and names the stream of its facts, so it must
     /// never change.
     const NAME: &'static str;
+}
+
+/// An aggregate that is stored as one JSON document.
+pub trait Document: Aggregate + Serialize + DeserializeOwned {
+    /// Raise it when the stored shape changes. A replica never overwrites a newer one.
+    const SCHEMA: u32 = 1;
+
+    /// Turns a document of schema `from` into one of schema `from + 1`. It runs on loading, once for
+    /// each step, and the result is stored with the next save.
+    fn upgrade(from: u32, document: Value) -> Result<Value, Fault> {
+        drop(document);
+        Err(Fault::permanent(format!("`{}` has no upgrade from schema {from}", Self::NAME)))
+    }
+}
+
+/// An aggregate's state at a version.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Versioned<A> {
+    /// What was saved.
+    pub state: A,
+    /// It grows by one with each change.
+    pub version: u64,
+}
+
+/// A query handler's way to an aggregate, wherever that is kept.
+pub trait Reader<A>: Send + Sync {
+    /// `None` if it never existed or was removed.
+    fn get<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Option<Versioned<A>>, Fault>>;
 }
 
 /// A command's aggregate as it was loaded, and what the handler stages for it.
@@ -80,7 +111,7 @@ pub struct Decision<A> {
 }
 
 /// What becomes of the aggregate's state.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[doc(hidden)]
 pub enum Change<A> {
     Keep,

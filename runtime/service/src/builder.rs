@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use symbolon_wire::{Kind, Manifest, QueryRegistration, Role, Transport};
+use symbolon_core::{Aggregate, Reader};
+use symbolon_wire::{CommandRegistration, Kind, Manifest, QueryRegistration, Role, Transport};
 
+use crate::aggregates::{Decider, Keeps, Kept, LateStore, StoreReader};
 use crate::client::LateClient;
 use crate::lifecycle::Hook;
 use crate::{Limits, Resource};
@@ -17,6 +19,12 @@ pub struct Builder {
     pub(crate) client: Arc<LateClient>,
     pub(crate) resources: Vec<(&'static str, Box<dyn Hook>)>,
     pub(crate) queries: Vec<QueryRegistration>,
+    pub(crate) commands: Vec<Box<dyn Decider>>,
+    pub(crate) store: LateStore,
+    #[cfg(feature = "postgres")]
+    pub(crate) database: crate::postgres::Database,
+    #[cfg(feature = "postgres")]
+    pub(crate) migrations: Vec<crate::parts::migrations::Migration>,
 }
 
 /// What a messaging crate's functions return, and [`Builder::register`] takes.
@@ -31,9 +39,20 @@ impl Registration for QueryRegistration {
     }
 }
 
+impl<A: Aggregate, Store: Keeps<A>> Registration for CommandRegistration<A, Store> {
+    fn add_to(self, builder: &mut Builder) {
+        builder.commands.push(Box::new(Kept { kind: self.kind, handler: self.handler, keeper: self.store.keeper() }));
+    }
+}
+
 impl Builder {
     pub(crate) fn new(manifest: Manifest) -> Self {
-        Self { manifest, limits: Limits::default(), client: Arc::default(), resources: Vec::new(), queries: Vec::new() }
+        Self { manifest, limits: Limits::default(), client: Arc::default(), resources: Vec::new(), queries: Vec::new(), commands: Vec::new(), store: LateStore::default(),
+#[cfg(feature = "postgres")]
+database: Default::default(),
+#[cfg(feature = "postgres")]
+migrations: Vec::new(),
+}
     }
 
     /// Adds a handler.
@@ -60,6 +79,12 @@ impl Builder {
         self.client.clone()
     }
 
+    /// A query handler's read port over [`Documents`](crate::Documents) or one of the context's own
+    /// tables. It works once the service has started.
+    pub fn reader<A: Aggregate>(&self, store: impl Keeps<A>) -> Arc<dyn Reader<A>> {
+        Arc::new(StoreReader { store: self.store.clone(), keeper: store.keeper() })
+    }
+
     /// The context that this is.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
@@ -69,7 +94,7 @@ impl Builder {
         let context = self.manifest.context;
         let mut handlers: HashMap<&str, usize> = HashMap::new();
         let mut problems = Vec::new();
-        for kind in self.queries.iter().map(|query| query.kind) {
+        for kind in self.queries.iter().map(|query| query.kind).chain(self.commands.iter().map(|command| command.kind())) {
             *handlers.entry(kind.key).or_default() += 1;
             if kind.owner.name != context {
                 problems
@@ -83,6 +108,12 @@ impl Builder {
                     .push(format!("`{}` has no handler; register `{context}_messaging::{}(…)`", kind.key, kind.name)),
                 Some(count @ 2..) => problems.push(format!("`{}` has {count} handlers", kind.key)),
                 Some(_) => {}
+            }
+        }
+        let mut homes = HashMap::new();
+        for home in self.commands.iter().map(|command| command.home()) {
+            if *homes.entry(home.name).or_insert(home.keeper) != home.keeper {
+                problems.push(format!("the aggregate name `{}` is used with two types or two stores", home.name));
             }
         }
         if self.limits.concurrency == 0 || self.limits.calls_in_flight == 0 {

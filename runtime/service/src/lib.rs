@@ -3,6 +3,7 @@
 //! A service registers its handlers with [`Service::builder`] and calls [`Builder::run`].
 
 mod adaptors;
+mod aggregates;
 mod backoff;
 mod builder;
 mod client;
@@ -13,9 +14,13 @@ mod lifecycle;
 mod node;
 #[doc(hidden)]
 pub mod ports;
+mod relay;
 mod settings;
 mod telemetry;
 
+#[cfg(feature = "postgres")]
+pub use adaptors::persistence::api as postgres;
+pub use aggregates::{Documents, Keeps};
 pub use builder::{Builder, Registration};
 pub use error::StartError;
 pub use lifecycle::{Resource, Service};
@@ -25,6 +30,8 @@ pub use settings::{Limits, Settings};
 #[doc(hidden)]
 pub mod parts {
     pub use crate::adaptors::messaging::Amqp;
+    #[cfg(feature = "postgres")]
+    pub use crate::adaptors::persistence::{Postgres, migrations};
     pub use crate::clock::Clock;
     pub use crate::node::Adaptors;
     pub use crate::settings::deployment;

@@ -13,8 +13,10 @@ use crate::adaptors::http::serve_health;
 use crate::adaptors::messaging::Amqp;
 use crate::client::{Client, LateClient};
 use crate::clock::Clock;
-use crate::dispatch::{self, Queries};
+use crate::dispatch::{self, Commands, Queries};
 use crate::node::{Adaptors, Node};
+use crate::ports::store::Store;
+use crate::relay::Relay;
 use crate::{Builder, Settings, StartError, telemetry};
 
 const LIFECYCLE: &str = "starting or stopping";
@@ -48,6 +50,7 @@ impl<R: Resource> Hook for R {
 pub struct Service {
     node: Arc<Node>,
     client: Arc<LateClient>,
+    store: Option<Arc<dyn Store>>,
     resources: tokio::sync::Mutex<Vec<(&'static str, Box<dyn Hook>)>>,
     health_addr: Option<SocketAddr>,
 }
@@ -74,7 +77,9 @@ impl Builder {
     pub async fn start(self, settings: Settings) -> Result<Service, StartError> {
         let context = self.manifest.context;
         let broker = Amqp::new(context, &settings);
-        StartError::check(self.problems().into_iter().chain(broker.as_ref().err().cloned()).collect())?;
+        let database = self.manifest.persisted.then(|| self.database_from(&settings)).transpose();
+        let unset = broker.as_ref().err().into_iter().chain(database.as_ref().err()).cloned();
+        StartError::check(self.problems().into_iter().chain(unset).collect())?;
         let broker = Arc::new(broker.map_err(StartError::new)?);
 
         let health = TcpListener::bind(&settings.health_addr).await.map_err(|error| {
@@ -84,16 +89,28 @@ impl Builder {
                 settings.health_addr
             ))
         })?;
+        let store = match database.map_err(StartError::new)? {
+            Some(opening) => Some(opening.await?),
+            None => None,
+        };
         if let Err(error) = broker.log_in().await
             && error.login_refused
         {
+            if let Some(store) = store {
+                store.close().await;
+            }
             return Err(StartError::new(format!(
                 "the broker refused {}: {}",
                 names::variable(context, "BROKER_URL"),
                 error.cause
             )));
         }
-        self.launch(Adaptors { deployment: settings.deployment, broker, clock: Clock::System }, Some(health)).await
+        self.launch(Adaptors { deployment: settings.deployment, broker, store, clock: Clock::System }, Some(health)).await
+    }
+
+    #[cfg(not(feature = "postgres"))]
+    fn database_from(&self, _: &Settings) -> Result<BoxFuture<'static, Result<Arc<dyn Store>, StartError>>, String> {
+        Err(format!("`{}` has a database, so it needs the `postgres` feature of symbolon-runtime", self.manifest.context))
     }
 
     #[doc(hidden)]
@@ -103,7 +120,8 @@ impl Builder {
     }
 
     async fn launch(self, adaptors: Adaptors, health: Option<TcpListener>) -> Result<Service, StartError> {
-        let Self { manifest, limits, client, resources, queries } = self;
+        let Self { manifest, limits, client, resources, queries, commands, .. } = self;
+        let store = adaptors.store.clone().inspect(|store| drop(self.store.set(Arc::clone(store))));
         let node = Arc::new(Node::new(manifest, limits, adaptors));
         node.metrics.readiness.set(LIFECYCLE, false);
         client.0.get_or_init(|| Client::new(&node));
@@ -112,7 +130,7 @@ impl Builder {
             node.spawn_background(serve_health(listener, Arc::clone(&node)));
         }
 
-        let mut service = Service { node: Arc::clone(&node), client, resources: Default::default(), health_addr };
+        let mut service = Service { node: Arc::clone(&node), client, store: store.clone(), resources: Default::default(), health_addr };
         for (name, mut resource) in resources {
             if let Err(fault) = resource.start().await {
                 service.stop().await;
@@ -127,6 +145,12 @@ impl Builder {
                 names::work_queue(context, context, Role::Query),
                 Queries::new(&node, owner, queries),
             );
+        }
+        if let Some(store) = store {
+            let relay = Relay::start(&node, Arc::clone(&store));
+            if let Some(owner) = manifest.owner.filter(|_| !commands.is_empty()) {
+                dispatch::start(&node, names::work_queue(context, context, Role::Command), Commands::new(&node, owner, commands, store, relay));
+            }
         }
         node.metrics.readiness.set(LIFECYCLE, true);
         tracing::info!(context, health_addr = health_addr.map(tracing::field::display), "started");
@@ -180,6 +204,9 @@ impl Service {
         }
         node.halted.cancel();
         node.broker.close().await;
+        if let Some(store) = &self.store {
+            store.close().await;
+        }
         tracing::info!("stopped");
     }
 }

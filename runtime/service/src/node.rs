@@ -9,6 +9,7 @@ use tokio_util::task::TaskTracker;
 use crate::Limits;
 use crate::clock::Clock;
 use crate::ports::Broker;
+use crate::ports::store::Store;
 use crate::telemetry::Metrics;
 
 /// The outside world, real or in memory.
@@ -16,6 +17,8 @@ use crate::telemetry::Metrics;
 pub struct Adaptors {
     pub deployment: String,
     pub broker: Arc<dyn Broker>,
+    /// `None` for a context without a database.
+    pub store: Option<Arc<dyn Store>>,
     pub clock: Clock,
 }
 
@@ -52,6 +55,11 @@ impl Node {
     /// The context whose broker user this is, in this deployment.
     pub(crate) fn context_of<'a>(&self, user: &'a str) -> Option<&'a str> {
         user.strip_prefix(&self.user_prefix)
+    }
+
+    /// Runs `task` as work that a drain waits for.
+    pub(crate) fn spawn_work(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.work.spawn(self.halted.clone().run_until_cancelled_owned(task));
     }
 
     /// Runs `task` until it ends or the service halts.

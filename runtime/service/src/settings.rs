@@ -70,6 +70,11 @@ pub struct Limits {
     pub clock_skew: Duration,
     /// How long a stopping service waits for its handlers. 20 seconds.
     pub drain_timeout: Duration,
+    /// How long outcomes, receipts and finished outbox rows are kept. After that a command id is new
+    /// again, so an older command is dead-lettered rather than run. 30 days.
+    pub retention: Duration,
+    /// Connections to the database. 10.
+    pub database_connections: u32,
 }
 
 impl Default for Limits {
@@ -81,6 +86,8 @@ impl Default for Limits {
             handler_timeout: Duration::from_secs(60),
             clock_skew: Duration::from_secs(5),
             drain_timeout: Duration::from_secs(20),
+retention: Duration::from_secs(30 * 24 * 60 * 60),
+database_connections: 10,
         }
     }
 }

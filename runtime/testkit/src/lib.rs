@@ -5,8 +5,11 @@
 #![expect(clippy::panic, reason = "a test's set-up fails by panicking")]
 
 mod broker;
+mod given;
+mod store;
 mod system;
 
+pub use given::{Given, Then};
 pub use system::System;
 
 fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -1,18 +1,22 @@
 //! The services under test, their broker and their clock.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use symbolon_core::Timestamp;
 use symbolon_runtime::parts::{Adaptors, Clock};
 use symbolon_runtime::ports::Broker;
+use symbolon_runtime::ports::store::Store;
 use symbolon_runtime::{Builder, Service};
 use symbolon_wire::plan::{self, Plan};
 use symbolon_wire::{Manifest, Transport, names};
 use tokio::time::{Instant, sleep};
 
 use crate::broker::{MemoryBroker, Server};
+use crate::locked;
+use crate::store::MemoryStore;
 
 /// 2030-01-01T00:00:00Z.
 const START_SECONDS: i64 = 1_893_456_000;
@@ -25,6 +29,7 @@ const START_SECONDS: i64 = 1_893_456_000;
 pub struct System {
     system: String,
     broker: Arc<Server>,
+    stores: Mutex<HashMap<String, Arc<MemoryStore>>>,
     clock: Clock,
     services: Vec<Service>,
 }
@@ -50,7 +55,7 @@ impl System {
         let start = Timestamp::from_timestamp(START_SECONDS, 0).unwrap_or_default();
         Self {
             broker: Server::new(&plan),
-            system: plan.system,
+            system: plan.system, stores: Mutex::default(),
             clock: Clock::Following(Instant::now(), start),
             services: Vec::new(),
         }
@@ -67,9 +72,11 @@ impl System {
 
     /// Like [`System::start`], for a test that stops the service or reads its metrics.
     pub async fn start_apart(&self, service: Builder) -> Service {
+        let Manifest { context, persisted, .. } = *service.manifest();
         let adaptors = Adaptors {
             deployment: self.system.clone(),
-            broker: self.broker_of(service.manifest().context),
+            broker: self.broker_of(context),
+            store: persisted.then(|| self.store_of(context)),
             clock: self.clock,
         };
         service.start_on(adaptors).await.unwrap_or_else(|error| panic!("{error}"))
@@ -102,6 +109,12 @@ impl System {
     /// How many messages have been dead-lettered, in all contexts.
     pub fn dead_letters(&self) -> usize {
         self.broker.count(|queue| queue.ends_with(&names::dead_queue("")))
+    }
+
+    /// The database that a context's replicas share.
+    #[doc(hidden)]
+    pub fn store_of(&self, context: &str) -> Arc<dyn Store> {
+        locked(&self.stores).entry(context.to_owned()).or_default().clone()
     }
 
     /// A context's raw access to the broker.

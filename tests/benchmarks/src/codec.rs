@@ -61,7 +61,7 @@ pub(crate) fn run() -> Vec<Measured> {
     ));
     measured.extend(compare::<practice_messaging::codec::Marker, _, wire::PlanList>(
         "large",
-        &PlanList { plans: (0..200).map(plan).collect() },
+        &PlanList { plans: (0..200).map(plan).collect(), next_page_token: None },
     ));
     measured.extend(compare::<specimen_messaging::codec::Marker, _, BareCollections>("maps", &maps));
     let worst = measured.iter().map(|each| each.ratio).fold(f64::MAX, f64::min);

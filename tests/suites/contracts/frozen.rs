@@ -109,11 +109,11 @@ fn practice() {
         saved_at,
     };
     sent("PracticeQuery", &practice::GET_PLAN, query(), GetPlan { id: "p-1".into() });
-    sent("PracticeQuery", &practice::LIST_PLANS, query(), ListPlans { student_id: Some("s".into()) });
+    sent("PracticeQuery", &practice::LIST_PLANS, query(), ListPlans { student_id: Some("s".into()), ..Default::default() });
     sent("PracticeCommand", &practice::SAVE_PLAN, command(), SavePlan { student_id: "s".into(), items, note });
     sent("PracticeCommand", &practice::ADD_TO_ROSTER, command(), AddToRoster { plan_id: "p-1".into() });
     replied("PracticeReply", &practice::GET_PLAN, plan.clone());
-    replied("PracticeReply", &practice::LIST_PLANS, PlanList { plans: vec![plan] });
+    replied("PracticeReply", &practice::LIST_PLANS, PlanList { plans: vec![plan], next_page_token: None });
     replied("PracticeReply", &practice::SAVE_PLAN, PlanReceipt { plan_id: "p-1".into(), revision: 3 });
     let metadata = EventMetadata {
         event_id: "e".into(),

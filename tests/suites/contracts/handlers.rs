@@ -9,7 +9,7 @@ use symbolon_core::staged::Change;
 use symbolon_core::{Actor, Aggregate, Code, CommandContext, HandlerError, QueryContext, Refusal, Repository};
 use symbolon_wire::Failure;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 struct Notes(Option<String>);
 
 impl Aggregate for Notes {

@@ -31,7 +31,7 @@ pub trait GetPlanHandler: Send + Sync + 'static {
 
 /// Answers `practice.query.list_plans`.
 pub trait ListPlansHandler: Send + Sync + 'static {
-    /// Every plan of the acting teacher.
+    /// Every plan of the acting teacher, a page at a time.
     fn list_plans(
         &self,
         cx: &rt::QueryContext,
@@ -100,7 +100,7 @@ pub trait PracticeQueries: Send + Sync {
         call: rt::Call,
         query: crate::v1::GetPlan,
     ) -> rt::BoxFuture<'_, Result<crate::v1::Plan, rt::CallError>>;
-    /// Every plan of the acting teacher.
+    /// Every plan of the acting teacher, a page at a time.
     fn list_plans(
         &self,
         call: rt::Call,

@@ -17,7 +17,7 @@ use tokio::signal::unix::{self, SignalKind};
 use crate::credentials::{Credentials, Variables};
 use crate::deployment::Deployment;
 use crate::management::URL_VARIABLE;
-use crate::{note, provision};
+use crate::{database, migrate, note, provision};
 pub use postgres::Postgres;
 pub use process::free_ports;
 pub use rabbitmq::RabbitMq;
@@ -78,9 +78,11 @@ async fn start(deployment: &Deployment, tls: Option<&Path>) -> Result<(RabbitMq,
     let credentials = Credentials::at(scratch.path().join("env"));
     provision::apply(&broker.management, deployment, None, &credentials).await?;
 
+    migrate::run(&database::Server::new(&database.admin_url)?, deployment, Some(&credentials)).await?;
+
     let mut variables = credentials.read()?;
     variables.insert(URL_VARIABLE.to_owned(), broker.admin_url.clone());
-    variables.insert("SYMBOLON_DATABASE_ADMIN_URL".to_owned(), database.admin_url.clone());
+    variables.insert(database::URL_VARIABLE.to_owned(), database.admin_url.clone());
     variables.extend(tls.map(|folder| ("SYMBOLON_CA_FILE".to_owned(), folder.join("ca.pem").display().to_string())));
     if deployment.name != deployment.plan.system {
         variables.insert("SYMBOLON_DEPLOYMENT".to_owned(), deployment.name.clone());

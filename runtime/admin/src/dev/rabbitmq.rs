@@ -25,10 +25,9 @@ pub struct RabbitMq {
 
 impl RabbitMq {
     pub async fn start(tls: Option<&Path>) -> Result<Self> {
-        // Debian's /usr/sbin script would switch to the system's own user and data.
-        let program = on_path("rabbitmq-server")
-            .filter(|path| !path.starts_with("/usr/sbin") && !path.starts_with("/sbin"));
-        let program = program.or_else(|| existing("/usr/lib/rabbitmq/bin/rabbitmq-server"));
+        // What is on PATH may be a link to a wrapper that switches to the system's own user and data.
+        let program = on_path("rabbitmq-server").or_else(|| existing("/usr/sbin/rabbitmq-server"));
+        let program = program.and_then(|path| existing(path.canonicalize().ok()?.with_file_name("rabbitmq-server")));
         let program = program.ok_or_else(|| not_installed("RabbitMQ", "rabbitmq-server", "rabbitmq"))?;
         let epmd = on_path("epmd").context("Erlang's `epmd` is not on PATH")?;
         let folder = tempfile::Builder::new().prefix("symbolon-rabbitmq-").tempdir()?;

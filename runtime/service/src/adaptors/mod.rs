@@ -2,3 +2,5 @@
 
 pub(crate) mod http;
 pub(crate) mod messaging;
+#[cfg(feature = "postgres")]
+pub(crate) mod persistence;

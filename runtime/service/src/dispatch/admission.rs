@@ -9,6 +9,7 @@ use symbolon_wire::envelope::open;
 use symbolon_wire::metadata::CommandMetadata;
 use symbolon_wire::{Bytes, Caller, Kind, Owner, Role, Visibility, names};
 
+use super::retry;
 use crate::node::Node;
 use crate::ports::{Message, Verdict};
 
@@ -58,6 +59,8 @@ impl Refused {
 
 /// A request that passed every check.
 pub(super) struct Admitted {
+    /// The context that sent it, which a newer replica may know as a caller.
+    pub(super) sender: String,
     /// A query's metadata is the first five fields of a command's.
     pub(super) metadata: CommandMetadata,
     /// `None` for a kind that this build does not know yet, as in a rolling upgrade.
@@ -122,7 +125,7 @@ impl Gate {
             "" => self.role == Role::Command,
             address => !is_private && is_reply_address(address, sender, self.node.manifest.context),
         };
-        if has_valid_address { Ok(Admitted { metadata, known }) } else { Err(Refused::ReplyAddress) }
+        if has_valid_address { Ok(Admitted { sender: sender.to_owned(), metadata, known }) } else { Err(Refused::ReplyAddress) }
     }
 
     fn authorise(&self, sender: &str, kind: &Kind, metadata: &CommandMetadata) -> Result<&'static str, Refused> {
@@ -150,7 +153,17 @@ pub(super) fn sender<'a>(node: &Node, message: &'a Message) -> Result<&'a str, R
         return Err(Refused::TooLarge);
     }
     let context = node.context_of(&message.user_id).ok_or(Refused::NoSender)?;
-    if message.exchange == names::out_exchange(context) { Ok(context) } else { Err(Refused::WrongExchange) }
+    let own = node.manifest.context;
+    if message.exchange == names::out_exchange(context) {
+        return Ok(context);
+    }
+    // Only the broker writes to these two. A retry bears our name, and says whose message it is.
+    let is_replay = message.exchange == names::replay_exchange(own);
+    match message.headers.get(retry::CALLER).filter(|_| context == own) {
+        Some(caller) if is_replay || message.exchange == names::due_exchange(own) => Ok(caller),
+        None if is_replay => Ok(context),
+        _ => Err(Refused::WrongExchange),
+    }
 }
 
 fn is_reply_address(address: &str, caller: &str, owner: &str) -> bool {

@@ -1,11 +1,17 @@
 //! From a delivery to its settlement.
 
 mod admission;
+mod command;
+mod fingerprint;
 mod guard;
 mod query;
 mod reply;
 mod request;
+mod retry;
+mod turns;
 mod worker;
 
+pub(crate) use command::Commands;
 pub(crate) use query::Queries;
 pub(crate) use worker::{Dispatcher, start};
+pub(crate) use reply::message as reply_message;

@@ -35,7 +35,7 @@ impl Queries {
     }
 
     /// The verdict, and the outcome to count.
-    async fn answer(&self, address: &str, Admitted { metadata, known }: Admitted) -> (Verdict, &'static str) {
+    async fn answer(&self, address: &str, Admitted { metadata, known, .. }: Admitted) -> (Verdict, &'static str) {
         let (node, now) = (&*self.node, self.node.clock.now());
         let latest = after(after(now, node.limits.handler_timeout), REPLY_PATIENCE);
         let expiry = required_time(metadata.deadline)

@@ -1,4 +1,4 @@
-//! Replies that are sent directly, rather than through the outbox.
+//! Replies: their bytes, and sending one directly rather than through the outbox.
 
 use symbolon_core::{Code, Refusal, Timestamp};
 use symbolon_wire::envelope::{seal_refusal, seal_response};
@@ -9,7 +9,7 @@ use super::guard::cut_short;
 use crate::backoff::Backoff;
 use crate::clock::until;
 use crate::node::Node;
-use crate::ports::{Message, Published};
+use crate::ports::{Headers, Message, Published};
 use crate::telemetry::trace;
 
 /// Where the answer to one request goes.
@@ -22,6 +22,20 @@ pub(super) struct ReplyTo<'a> {
 /// All that a caller learns of a fault.
 pub(super) fn internal() -> Refusal {
     Refusal::new(Code::Internal, "the owner failed; its log has the details")
+}
+
+pub(crate) fn message(node: &Node, address: &str, request_id: &str, headers: Headers, body: Bytes) -> Message {
+    let owner = node.manifest.context;
+    Message {
+        exchange: names::reply_exchange(owner),
+        routing_key: address.to_owned(),
+        label: names::reply_type(owner),
+        message_id: request_id.to_owned(),
+        correlation_id: request_id.to_owned(),
+        headers,
+        body,
+        ..Message::default()
+    }
 }
 
 impl<'a> ReplyTo<'a> {
@@ -39,26 +53,12 @@ impl<'a> ReplyTo<'a> {
         seal_refusal(self.request_id.to_owned(), refusal).into()
     }
 
-    pub(super) fn message(&self, body: Bytes) -> Message {
-        let owner = self.node.manifest.context;
-        Message {
-            exchange: names::reply_exchange(owner),
-            routing_key: self.address.to_owned(),
-            label: names::reply_type(owner),
-            message_id: self.request_id.to_owned(),
-            correlation_id: self.request_id.to_owned(),
-            headers: trace::current(),
-            body,
-            ..Message::default()
-        }
-    }
-
     /// Whether the caller's queue has the reply. It keeps trying until the caller has gone or `expiry` comes.
     pub(super) async fn send(&self, body: Bytes, expiry: Timestamp) -> bool {
         let attempts = async {
             let mut backoff = Backoff::brisk();
             loop {
-                match self.node.broker.publish(self.message(body.clone())).await {
+                match self.node.broker.publish(message(self.node, self.address, self.request_id, trace::current(), body.clone())).await {
                     Published::Routed => return true,
                     Published::Returned => return false,
                     Published::NotSent(cause) | Published::Unknown(cause) => {

@@ -75,10 +75,8 @@ impl<D: Dispatcher> Worker<D> {
 
     async fn spawn(self: &Arc<Self>, Delivery { message, settle, .. }: Delivery) {
         let (worker, slot) = (Arc::clone(self), Arc::clone(&self.slots).acquire_owned().await);
-        self.node.work.spawn(async move {
-            if let Some(verdict) = worker.node.halted.run_until_cancelled(worker.dispatcher.dispatch(message)).await {
-                settle(verdict);
-            }
+        self.node.spawn_work(async move {
+            settle(worker.dispatcher.dispatch(message).await);
             drop(slot);
         });
     }

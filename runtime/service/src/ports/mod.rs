@@ -1,5 +1,6 @@
 //! What delivery logic asks of the outside world. It is written once, against these.
 
 mod broker;
+pub mod store;
 
 pub use broker::{Broker, BrokerError, Consumer, Delivery, Headers, Message, Published, Verdict};

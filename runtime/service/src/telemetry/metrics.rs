@@ -21,6 +21,11 @@ pub(crate) struct Metrics {
     calls: Family<Labels<2>, Counter>,
     pub(crate) calls_in_flight: Gauge,
     pub(crate) consumers_lost: Counter,
+    pub(crate) reruns: Counter,
+    outbox_attempts: Family<Labels<1>, Counter>,
+    pub(crate) outbox_repeats: Counter,
+    pub(crate) outbox_pending: Gauge,
+    pub(crate) outbox_oldest_seconds: Gauge,
     pub(crate) readiness: Readiness,
 }
 
@@ -56,7 +61,12 @@ impl Metrics {
                 "Times that a work queue or its connection went away",
                 Counter::default(),
             ),
-            readiness: Readiness::default(),
+            reruns: add(to, "command_reruns", "Decisions that lost a race and were made again", Counter::default()),
+outbox_attempts: add(to, "outbox_attempts", "Attempts to publish an outbox row, by their result", Family::default()),
+outbox_repeats: add(to, "outbox_repeats", "Attempts that may duplicate an earlier one", Counter::default()),
+outbox_pending: add(to, "outbox_pending", "Outbox rows that are due and not yet published", Gauge::default()),
+outbox_oldest_seconds: add(to, "outbox_oldest_seconds", "The age of the oldest of those", Gauge::default()),
+readiness: Readiness::default(),
             registry,
         }
     }
@@ -74,6 +84,10 @@ impl Metrics {
 
     pub(crate) fn called(&self, kind: &Kind, result: &'static str) {
         self.calls.get_or_create(&[("kind", kind.key), ("result", result)]).inc();
+    }
+
+    pub(crate) fn relayed(&self, result: &'static str) {
+        self.outbox_attempts.get_or_create(&[("result", result)]).inc();
     }
 
     pub(crate) fn text(&self) -> String {

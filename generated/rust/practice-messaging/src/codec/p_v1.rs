@@ -10,6 +10,8 @@ symbolon_wire::checked_message!(crate::wire::p_v1::GetPlan => ::practice_model::
 
 symbolon_wire::checked_message!(crate::wire::p_v1::ListPlans => ::practice_model::v1::ListPlans {
     student_id "student_id": Same,
+    page_size "page_size": Same,
+    page_token "page_token": Same,
 });
 
 symbolon_wire::checked_message!(crate::wire::p_v1::Plan => ::practice_model::v1::Plan {
@@ -30,6 +32,7 @@ symbolon_wire::checked_message!(crate::wire::p_v1::PlanItem => ::practice_model:
 
 symbolon_wire::checked_message!(crate::wire::p_v1::PlanList => ::practice_model::v1::PlanList {
     plans "plans": Repeated<Message>,
+    next_page_token "next_page_token": Same,
 });
 
 symbolon_wire::checked_message!(crate::wire::p_v1::PlanReceipt => ::practice_model::v1::PlanReceipt {

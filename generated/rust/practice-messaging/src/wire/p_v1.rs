@@ -17,6 +17,10 @@ pub struct GetPlan {
 pub struct ListPlans {
     #[prost(string, optional, tag = "1")]
     pub student_id: ::core::option::Option<::prost::alloc::string::String>,
+    #[prost(uint32, tag = "2")]
+    pub page_size: u32,
+    #[prost(string, optional, tag = "3")]
+    pub page_token: ::core::option::Option<::prost::alloc::string::String>,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 #[prost(skip_debug)]
@@ -51,6 +55,8 @@ pub struct PlanItem {
 pub struct PlanList {
     #[prost(message, repeated, tag = "1")]
     pub plans: ::prost::alloc::vec::Vec<crate::wire::p_v1::Plan>,
+    #[prost(string, optional, tag = "2")]
+    pub next_page_token: ::core::option::Option<::prost::alloc::string::String>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 #[prost(skip_debug)]

@@ -20,14 +20,20 @@ pub struct GetPlan {
     id: required "id",
 });
 
-/// Every plan of the acting teacher.
+/// Every plan of the acting teacher, a page at a time.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ListPlans {
     pub student_id: Option<String>,
+    /// At most 1,000, which is also the default.
+    pub page_size: u32,
+    /// The `next_page_token` of the page before.
+    pub page_token: Option<String>,
 }
 
 ::symbolon_core::json_message!(ListPlans {
     student_id: optional "studentId" | "student_id",
+    page_size: implicit "pageSize" | "page_size",
+    page_token: optional "pageToken" | "page_token",
 });
 
 /// `practice.v1.Plan`
@@ -70,11 +76,15 @@ pub struct PlanItem {
 /// `practice.v1.PlanList`
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PlanList {
+    /// In order of id.
     pub plans: Vec<Plan>,
+    /// Set if more plans follow. Send it as `page_token`.
+    pub next_page_token: Option<String>,
 }
 
 ::symbolon_core::json_message!(PlanList {
     plans: implicit "plans",
+    next_page_token: optional "nextPageToken" | "next_page_token",
 });
 
 /// `practice.v1.PlanReceipt`

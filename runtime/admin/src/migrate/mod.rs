@@ -1,0 +1,152 @@
+//! Each persisted context's role, database and migrations.
+
+mod sql;
+
+use std::fs;
+use std::io::ErrorKind;
+
+use anyhow::{Context as _, Result, ensure};
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use symbolon_runtime::parts::migrations::{self, CONTEXT_HISTORY, Migration, RUNTIME_HISTORY};
+use symbolon_wire::names;
+use symbolon_wire::plan::Context;
+
+use crate::credentials::{Credentials, new_password};
+use crate::database::Server;
+use crate::deployment::Deployment;
+
+pub(crate) const CREATE_ROLE: &str = "create the role";
+/// Keeps two administrators from migrating at once. It ends with its connection.
+const LOCK: i64 = 0x73_796d_626f_6c6f;
+
+type Histories = [(&'static str, Vec<Migration>); 2];
+
+fn persisted(deployment: &Deployment) -> Result<Vec<(&Context, Histories)>> {
+    let contexts = deployment.plan.contexts.iter().filter(|context| context.persisted);
+    contexts.map(|context| Ok((context, [(RUNTIME_HISTORY, migrations::runtime()), (CONTEXT_HISTORY, own_migrations(deployment, context)?)]))).collect()
+}
+
+/// The `.sql` files of `<path>/migrations`, in order of their leading numbers.
+fn own_migrations(deployment: &Deployment, context: &Context) -> Result<Vec<Migration>> {
+    let folder = deployment.project.join(&context.path).join("migrations");
+    let entries = match fs::read_dir(&folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.with_context(|| format!("cannot read {}", folder.display()))?,
+    };
+    let mut found = Vec::new();
+    for entry in entries {
+        let path = entry?.path();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if !name.starts_with('.') && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql")) {
+            let number = name.split(|c: char| !c.is_ascii_digit()).next().and_then(|digits| digits.parse::<u64>().ok());
+            let number = number.with_context(|| format!("{} must begin with a number, as in 0001_plans.sql", path.display()))?;
+            found.push((number, Migration::new(&name, &fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?)));
+        }
+    }
+    found.sort_by(|a, b| (a.0, &a.1.name).cmp(&(b.0, &b.1.name)));
+    Ok(found.into_iter().map(|(_, migration)| migration).collect())
+}
+
+/// Returns the steps that it took or, without `credentials`, those that it would take.
+pub async fn run(server: &Server, deployment: &Deployment, credentials: Option<&Credentials>) -> Result<Vec<String>> {
+    let contexts = persisted(deployment)?;
+    let mut migrator = Migrator { server, cluster: server.connect(None).await?, credentials, steps: Vec::new() };
+    if credentials.is_some() {
+        sqlx::query("SELECT pg_advisory_lock($1)").bind(LOCK).execute(&mut migrator.cluster).await?;
+    }
+    for (context, histories) in contexts {
+        let principal = deployment.principal(&context.name);
+        migrator.context(&context.name, &principal, &histories).await.with_context(|| format!("in the database `{principal}`"))?;
+    }
+    migrator.cluster.close().await?;
+    Ok(migrator.steps)
+}
+
+struct Migrator<'a> {
+    server: &'a Server,
+    cluster: PgConnection,
+    /// `None` for a check.
+    credentials: Option<&'a Credentials>,
+    steps: Vec<String>,
+}
+
+async fn execute(connection: &mut PgConnection, sql: String) -> Result<()> {
+    sqlx::raw_sql(AssertSqlSafe(sql)).execute(connection).await?;
+    Ok(())
+}
+
+impl Migrator<'_> {
+    async fn holds(&mut self, question: &'static str, principal: &str) -> Result<bool> {
+        Ok(sqlx::query_scalar(question).bind(principal).fetch_one(&mut self.cluster).await?)
+    }
+
+    async fn context(&mut self, context: &str, principal: &str, histories: &Histories) -> Result<()> {
+        let has_role = self.holds("SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = $1)", principal).await?;
+        let has_database = self.holds("SELECT EXISTS (SELECT FROM pg_database WHERE datname = $1)", principal).await?;
+        self.steps.extend((!has_role).then(|| format!("{CREATE_ROLE} `{principal}`")));
+        self.steps.extend((!has_database).then(|| format!("create the database `{principal}`")));
+        let is_open = "SELECT has_database_privilege('public', $1, 'CONNECT') OR has_database_privilege($1::name, $1, 'CREATE')";
+        if has_role && has_database && self.holds(is_open, principal).await? {
+            self.steps.push(format!("close the database `{principal}` to other roles and to schema changes"));
+        }
+        if let Some(credentials) = self.credentials {
+            if !has_role {
+                // The file comes first, so that no role can exist whose password nobody has.
+                let password = new_password();
+                credentials.add(&[(names::variable(context, "DATABASE_URL"), self.server.url_of(principal, &password)?.into())].into())?;
+                execute(&mut self.cluster, format!("{} PASSWORD {}", sql::create_role(principal), sql::literal(&password))).await?;
+            }
+            if !has_database {
+                execute(&mut self.cluster, sql::create_database(principal)).await?;
+            }
+        } else if !has_database {
+            return Ok(());
+        }
+        let mut database = self.server.connect(Some(principal)).await?;
+        if self.credentials.is_some() {
+            execute(&mut database, sql::prepare(principal)).await?;
+        }
+        for (history, wanted) in histories {
+            self.history(&mut database, principal, history, wanted).await?;
+        }
+        Ok(database.close().await?)
+    }
+
+    async fn history(&mut self, database: &mut PgConnection, principal: &str, history: &'static str, wanted: &[Migration]) -> Result<()> {
+        let applied = migrations::applied(database, history).await?;
+        for Migration { name, .. } in wanted.iter().filter(|wanted| applied.get(&wanted.name).is_some_and(|found| *found != wanted.checksum)) {
+            let remedy = format!("restore `{name}`, which was altered after it was applied to `{principal}`, and put the change in a new migration");
+            ensure!(self.credentials.is_none(), remedy);
+            self.steps.push(remedy);
+        }
+        for migration in wanted.iter().filter(|wanted| !applied.contains_key(&wanted.name)) {
+            self.steps.push(format!("apply `{}` to `{principal}`", migration.name));
+            if self.credentials.is_some() {
+                let mut transaction = database.begin().await?;
+                execute(&mut transaction, migration.sql.clone()).await.with_context(|| format!("`{}` failed, and was rolled back", migration.name))?;
+                execute(&mut transaction, sql::record(history, migration)).await?;
+                transaction.commit().await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A psql script that does the same, whatever state the server is in.
+pub fn export(deployment: &Deployment) -> Result<String> {
+    let unless = |question: String, then: String| format!("SELECT NOT EXISTS ({question}) AS missing \\gset\n\\if :missing\n{then}\n\\endif\n");
+    let mut script = "-- Run with psql, as the administrator. Then give each new role a password with \\password.\n\\set ON_ERROR_STOP on\n".to_owned();
+    for (context, histories) in persisted(deployment)? {
+        let principal = deployment.principal(&context.name);
+        let name = sql::literal(&principal);
+        script += &unless(format!("SELECT FROM pg_roles WHERE rolname = {name}"), sql::create_role(&principal) + ";");
+        script += &unless(format!("SELECT FROM pg_database WHERE datname = {name}"), sql::create_database(&principal) + ";");
+        script += &format!("\\connect {}\n{}", sql::identifier(&principal), sql::prepare(&principal));
+        for (history, migration) in histories.iter().flat_map(|(history, all)| all.iter().map(move |migration| (history, migration))) {
+            // An altered migration is taken for a missing one, and then fails on its name.
+            let question = format!("SELECT FROM {history} WHERE name = {} AND checksum = {}", sql::literal(&migration.name), sql::literal(&migration.checksum));
+            script += &unless(question, format!("BEGIN;\n{};\n{}\n;\nCOMMIT;", sql::record(history, migration), migration.sql.trim_end()));
+        }
+    }
+    Ok(script)
+}

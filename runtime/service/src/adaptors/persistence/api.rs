@@ -1,0 +1,94 @@
+//! For a context that keeps aggregates in tables of its own, or reads with SQL of its own.
+
+use std::sync::{Arc, OnceLock};
+
+pub use sqlx;
+use sqlx::{PgConnection, PgPool};
+use symbolon_core::{Aggregate, Enumeration, Fault, Refusal};
+
+use super::connection::Error;
+use super::migrations::Migration;
+use crate::Builder;
+
+/// Keeps one type of aggregate in the context's own tables. The runtime keeps their versions.
+///
+/// Both methods take many aggregates, since commands that wait at the same moment share a round trip.
+pub trait Table: Send + Sync + 'static {
+    /// What it keeps.
+    type Aggregate: Aggregate;
+    /// What a save may refuse with: a request's rejection enum, or `NoRejection`.
+    type Rejection: Enumeration;
+
+    /// Those of `ids` that exist, each with its id.
+    fn load(&self, database: &mut PgConnection, ids: &[&str]) -> impl Future<Output = sqlx::Result<Vec<(String, Self::Aggregate)>>> + Send;
+
+    /// Runs in the commit's transaction, once the versions have been checked, with `writes` in order
+    /// of id. It may lock and check other rows. If it fails for several writes, they are rolled back
+    /// and it is called for each alone, so an error need not say whose it is.
+    fn save(&self, transaction: &mut PgConnection, writes: &[Write<'_, Self::Aggregate>]) -> impl Future<Output = Result<(), SaveError<Self::Rejection>>> + Send;
+}
+
+/// One aggregate's change.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Write<'a, A> {
+    /// Which aggregate.
+    pub id: &'a str,
+    /// The version that it will have.
+    pub version: u64,
+    /// `None` if it is removed.
+    pub state: Option<&'a A>,
+}
+
+/// Why a save did not happen. `?` converts a database's error and a [`Refusal`].
+#[derive(Debug)]
+pub enum SaveError<R> {
+    /// An answer for the caller: one of the request's declared business reasons.
+    Rejected(R),
+    /// An answer for the caller: a general reason.
+    Refused(Refusal),
+    /// Retried or dead-lettered, by its SQLSTATE.
+    Database(sqlx::Error),
+}
+
+impl<R> From<sqlx::Error> for SaveError<R> {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+impl<R> From<Refusal> for SaveError<R> {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+/// The context's database, for an adaptor that reads with its own SQL.
+#[derive(Clone, Default)]
+pub struct Database(pub(super) Arc<OnceLock<PgPool>>);
+
+impl Database {
+    /// The service's pool. There is none before the start, or in the test kit.
+    pub fn pool(&self) -> Result<&PgPool, Fault> {
+        self.0.get().ok_or_else(|| Fault::permanent("there is no database here; in the test kit, give the handler a fake of this port"))
+    }
+}
+
+/// A query's error as a passing or a permanent fault, without any value that it quoted.
+pub fn fault(error: sqlx::Error) -> Fault {
+    Error::from(error).into_store_error().into()
+}
+
+impl Builder {
+    /// For the context's own read adaptors.
+    pub fn database(&self) -> Database {
+        self.database.clone()
+    }
+
+    /// Names a file of the context's `migrations/` that this build needs, with its text. The service
+    /// refuses to start unless exactly that has been applied.
+    pub fn migration(mut self, file_name: &str, sql: &str) -> Self {
+        self.migrations.push(Migration::new(file_name, sql));
+        self
+    }
+}

@@ -1,0 +1,88 @@
+//! Work that is waiting at the same moment shares a round trip.
+//!
+//! No timer fills a batch: what arrives while one is running makes the next. A batch that fails is
+//! run again one member at a time, so that nobody fails for a neighbour's fault.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::{PgConnection, PgPool};
+use symbolon_core::BoxFuture;
+use tokio::sync::{mpsc, oneshot};
+
+use super::connection::{Error, PATIENCE, with_connection};
+use crate::ports::store::StoreError;
+
+const MAX_MEMBERS: usize = 256;
+const MAX_BYTES: usize = 8 << 20;
+/// How long the next batch waits for a slow one before it takes a connection of its own.
+const HEAD_START: Duration = Duration::from_millis(50);
+/// How long a batch may take before its members go on alone.
+const SHARED_PATIENCE: Duration = Duration::from_secs(2);
+
+pub(super) trait Work: 'static {
+    type Member: Send + Sync;
+    type Result: Send;
+
+    /// A pause before each batch, for work that nobody is waiting on.
+    const LINGER: Duration = Duration::ZERO;
+
+    fn bytes(_: &Self::Member) -> usize {
+        0
+    }
+
+    /// One result for each member, in order.
+    fn run(connection: &mut PgConnection, members: Arc<Vec<Self::Member>>) -> BoxFuture<'_, Result<Vec<Self::Result>, Error>>;
+
+    /// What a lone member's error means.
+    fn failed(error: Error) -> Result<Self::Result, StoreError> {
+        Err(error.into_store_error())
+    }
+}
+
+type Done<W> = oneshot::Sender<Result<<W as Work>::Result, StoreError>>;
+
+/// Its queue needs no bound: each member is a task that is bounded elsewhere, and waits here.
+pub(super) struct Batcher<W: Work>(mpsc::UnboundedSender<(W::Member, Done<W>)>);
+
+impl<W: Work> Batcher<W> {
+    pub(super) fn start(pool: &PgPool) -> Self {
+        let (submit, mut waiting) = mpsc::unbounded_channel::<(W::Member, Done<W>)>();
+        let pool = pool.clone();
+        tokio::spawn(async move {
+            while let Some(first) = waiting.recv().await {
+                if !W::LINGER.is_zero() && waiting.len() < MAX_MEMBERS {
+                    tokio::time::sleep(W::LINGER).await;
+                }
+                let mut bytes = W::bytes(&first.0);
+                let more = std::iter::from_fn(|| (bytes < MAX_BYTES).then(|| waiting.try_recv().ok()).flatten().inspect(|next| bytes += W::bytes(&next.0)));
+                let (members, done) = [first].into_iter().chain(more).take(MAX_MEMBERS).unzip();
+                let _ = tokio::time::timeout(HEAD_START, tokio::spawn(run::<W>(pool.clone(), members, done))).await;
+            }
+        });
+        Self(submit)
+    }
+
+    pub(super) async fn submit(&self, member: W::Member) -> Result<W::Result, StoreError> {
+        let (done, result) = oneshot::channel();
+        let _ = self.0.send((member, done));
+        result.await.unwrap_or_else(|_| Err(StoreError::Unavailable("the service is stopping".to_owned())))
+    }
+}
+
+fn run<W: Work>(pool: PgPool, members: Vec<W::Member>, mut done: Vec<Done<W>>) -> BoxFuture<'static, ()> {
+    Box::pin(async move {
+        let (members, is_shared) = (Arc::new(members), done.len() > 1);
+        let shared = Arc::clone(&members);
+        match with_connection(&pool, if is_shared { SHARED_PATIENCE } else { PATIENCE }, |connection| W::run(connection, shared)).await {
+            Ok(results) => done.into_iter().zip(results).for_each(|(done, result)| drop(done.send(Ok(result)))),
+            Err(Error::Store(outage @ StoreError::Unavailable(_))) => done.into_iter().for_each(|done| drop(done.send(Err(outage.clone())))),
+            Err(_) if is_shared => {
+                for (member, done) in Arc::into_inner(members).unwrap_or_default().into_iter().zip(done) {
+                    tokio::spawn(run::<W>(pool.clone(), vec![member], vec![done]));
+                }
+            }
+            Err(error) => drop(done.pop().map(|done| done.send(W::failed(error)))),
+        }
+    })
+}

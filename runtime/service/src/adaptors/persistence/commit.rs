@@ -1,0 +1,122 @@
+//! Committing decisions. Documents take one statement; own tables add their saves to its transaction.
+
+use std::sync::Arc;
+
+use sqlx::PgConnection;
+use symbolon_core::BoxFuture;
+use symbolon_core::staged::Change;
+
+use super::batch::Work;
+use super::connection::{Error, finish};
+use super::load::column;
+use super::table::by_table;
+use crate::ports::store::{Commit, Committed, LEASE, Outcome, State, StoreError};
+
+/// A frozen replica must not keep its locks, and a slow save must not keep its neighbours'.
+const BEGIN_ALONE: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL statement_timeout = '30s'";
+const BEGIN_SHARED: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '2s'; SET LOCAL statement_timeout = '1s'";
+
+pub(super) struct Commits;
+
+impl Work for Commits {
+    type Member = Commit;
+    type Result = Committed;
+
+    fn bytes(commit: &Commit) -> usize {
+        let stored = outcome(commit).map_or(0, |outcome| outcome.request.len() + outcome.answer.len());
+        stored + document(commit).map_or(0, |(_, json)| json.len()) + commit.rows.iter().map(|new| new.row.body.len()).sum::<usize>()
+    }
+
+    fn run(connection: &mut PgConnection, commits: Arc<Vec<Commit>>) -> BoxFuture<'_, Result<Vec<Committed>, Error>> {
+        Box::pin(async move {
+            let won = if commits.iter().any(saves_to_own_table) {
+                sqlx::raw_sql(if commits.len() > 1 { BEGIN_SHARED } else { BEGIN_ALONE }).execute(&mut *connection).await?;
+                let won = write_with_own_tables(connection, &commits).await;
+                finish(connection, won).await?
+            } else {
+                write(connection, &commits).await?
+            };
+            Ok(won.into_iter().map(|won| if won { Committed::Yes } else { Committed::Lost }).collect())
+        })
+    }
+
+    fn failed(error: Error) -> Result<Committed, StoreError> {
+        match error {
+            Error::Lost => Ok(Committed::Lost),
+            Error::Refused(refusal) => Ok(Committed::Refused(refusal)),
+            Error::Store(error) => Err(error),
+        }
+    }
+}
+
+fn outcome(commit: &Commit) -> Option<&Outcome> {
+    Some(&commit.decision.as_ref()?.outcome)
+}
+
+fn change(commit: &Commit) -> Option<&Change<State>> {
+    commit.decision.as_ref()?.change.as_ref()
+}
+
+/// Whether it is saved or removed, if either.
+fn presence(commit: &Commit) -> Option<bool> {
+    change(commit).filter(|change| !matches!(change, Change::Keep)).map(|change| matches!(change, Change::Save(_)))
+}
+
+fn document(commit: &Commit) -> Option<(i32, &str)> {
+    match change(commit)? {
+        Change::Save(State::Document { schema, json }) => Some((schema.cast_signed(), json)),
+        _ => None,
+    }
+}
+
+fn saves_to_own_table(commit: &Commit) -> bool {
+    commit.home.table.is_some() && presence(commit).is_some()
+}
+
+/// The version guards go first. They lock in key order, and say whose saves may run.
+async fn write_with_own_tables(connection: &mut PgConnection, commits: &[Commit]) -> Result<Vec<bool>, Error> {
+    let won = write(connection, commits).await?;
+    let saving = commits.iter().enumerate().filter(|(member, commit)| won[*member] && saves_to_own_table(commit));
+    for (table, mut members) in by_table(saving.map(|(member, commit)| (member, &*commit.home))) {
+        members.sort_by_key(|member| &commits[*member].aggregate_id);
+        let writes = members.iter().map(|member| &commits[*member]).map(|commit| {
+            let state = if let Some(Change::Save(state)) = change(commit) { Some(state) } else { None };
+            (commit.aggregate_id.as_str(), outcome(commit).and_then(|outcome| outcome.version).unwrap_or(0), state)
+        });
+        table.save(connection, writes.collect()).await?;
+    }
+    Ok(won)
+}
+
+/// Says which members still had their versions.
+async fn write(connection: &mut PgConnection, commits: &[Commit]) -> Result<Vec<bool>, Error> {
+    let rows: Vec<_> = (1_i64..).zip(commits).flat_map(|(member, commit)| commit.rows.iter().map(move |new| (member, new))).collect();
+    let headers = |headers: &crate::ports::Headers| (!headers.is_empty()).then(|| serde_json::json!(headers).to_string());
+    let statement = "SELECT symbolon.commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)";
+    let winners: Vec<i64> = sqlx::query_scalar(statement)
+        .bind(column(commits, |commit| commit.home.name))
+        .bind(column(commits, |commit| commit.aggregate_id.as_str()))
+        .bind(column(commits, |commit| commit.decision.as_ref().map(|decided| decided.loaded.cast_signed())))
+        .bind(column(commits, |commit| change(commit).is_some()))
+        .bind(column(commits, presence))
+        .bind(column(commits, |commit| document(commit).map(|(schema, _)| schema)))
+        .bind(column(commits, |commit| document(commit).map(|(_, json)| json)))
+        .bind(column(commits, |commit| commit.command.caller))
+        .bind(column(commits, |commit| commit.command.command_id))
+        .bind(column(commits, |commit| outcome(commit).map(|outcome| &outcome.fingerprint[..])))
+        .bind(column(commits, |commit| outcome(commit).map(|outcome| &outcome.request[..])))
+        .bind(column(commits, |commit| outcome(commit)?.version.map(u64::cast_signed)))
+        .bind(column(commits, |commit| outcome(commit).map(|outcome| &outcome.answer[..])))
+        .bind(column(&rows, |(member, _)| *member))
+        .bind(column(&rows, |(_, new)| new.row.id))
+        .bind(column(&rows, |(_, new)| new.row.caller.as_str()))
+        .bind(column(&rows, |(_, new)| new.row.routing_key.as_str()))
+        .bind(column(&rows, |(_, new)| headers(&new.row.headers)))
+        .bind(column(&rows, |(_, new)| &new.row.body[..]))
+        .bind(column(&rows, |(_, new)| new.reply.as_ref().map(|(life, _)| life.as_secs_f64())))
+        .bind(column(&rows, |(_, new)| new.reply.as_ref().map(|(_, intent)| &intent[..])))
+        .bind(LEASE.as_secs_f64())
+        .fetch_all(connection)
+        .await?;
+    Ok((1..).take(commits.len()).map(|member| winners.contains(&member)).collect())
+}

@@ -1,0 +1,96 @@
+//! Using a pooled connection, and what its errors mean.
+
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use sqlx::{PgConnection, PgPool};
+use symbolon_core::{BoxFuture, Refusal};
+
+use crate::ports::store::{StoreError, Stored, unstorable};
+
+/// How long one use of a connection may take.
+pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(super) enum Error {
+    /// A race or a lock. Loading again settles it.
+    Lost,
+    Refused(Refusal),
+    Store(StoreError),
+}
+
+impl Error {
+    pub(super) fn into_store_error(self) -> StoreError {
+        match self {
+            Self::Lost => StoreError::Passing("the database gave up on a lock or a conflict".to_owned()),
+            Self::Refused(refusal) => StoreError::Permanent(refusal.to_string()),
+            Self::Store(error) => error,
+        }
+    }
+
+    pub(super) fn is_outage(&self) -> bool {
+        matches!(self, Self::Store(StoreError::Unavailable(_)))
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        use sqlx::Error::{Database, Io, PoolClosed, PoolTimedOut, Protocol, Tls, WorkerCrashed};
+        let refused = match &error {
+            Database(refused) => refused,
+            Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed | WorkerCrashed => return Self::Store(StoreError::Unavailable(error.to_string())),
+            _ => return Self::Store(StoreError::Permanent(error.to_string())),
+        };
+        let code = refused.code().unwrap_or_default();
+        // The message of a data exception, or of a raised one, may quote a value.
+        let message = if code.starts_with("22") || code.starts_with("P0") { "a value was refused" } else { refused.message() };
+        let text = format!("SQLSTATE {code}: {message}");
+        let is_ours = refused.try_downcast_ref::<sqlx::postgres::PgDatabaseError>().is_some_and(|refused| refused.schema() == Some("symbolon"));
+        match &*code {
+            "23505" if is_ours => Self::Lost,
+            "40001" | "40P01" | "55P03" => Self::Lost,
+            "22021" | "22P05" => Self::Refused(unstorable()),
+            "57014" => Self::Store(StoreError::Passing(text)),
+            // Connections, logins, resources, shutdowns, disks, a standby, and a missing database.
+            code if ["08", "28", "53", "55000", "57", "58", "25006", "25P03", "3D"].iter().any(|class| code.starts_with(class)) => Self::Store(StoreError::Unavailable(text)),
+            _ => Self::Store(StoreError::Permanent(text)),
+        }
+    }
+}
+
+/// A connection in an unknown state is closed, which rolls back whatever it held.
+pub(super) async fn with_connection<T>(
+    pool: &PgPool,
+    patience: Duration,
+    work: impl FnOnce(&mut PgConnection) -> BoxFuture<'_, Result<T, Error>>,
+) -> Result<T, Error> {
+    let mut connection = pool.acquire().await?;
+    let error = match tokio::time::timeout(patience, AssertUnwindSafe(work(&mut connection)).catch_unwind()).await {
+        Ok(Ok(Err(error))) if error.is_outage() => error,
+        Ok(Ok(result)) => return result,
+        Ok(Err(_)) => Error::Store(StoreError::Permanent("the context's own adaptor panicked".to_owned())),
+        Err(_) => Error::Store(StoreError::Passing("the database did not answer in time".to_owned())),
+    };
+    drop(connection.detach());
+    Err(error)
+}
+
+pub(super) fn run<'a, T: Send + 'a>(pool: &'a PgPool, work: impl FnOnce(&mut PgConnection) -> BoxFuture<'_, Result<T, Error>> + Send + 'a) -> Stored<'a, T> {
+    Box::pin(async move { with_connection(pool, PATIENCE, work).await.map_err(Error::into_store_error) })
+}
+
+/// Ends a transaction by its result. After an error that was swallowed, COMMIT would roll back and
+/// report success, so a statement that must fail in that case goes before it.
+pub(super) async fn finish<T>(connection: &mut PgConnection, result: Result<T, Error>) -> Result<T, Error> {
+    let error = match result {
+        Ok(value) => match sqlx::raw_sql("SELECT 1; COMMIT").execute(&mut *connection).await {
+            Ok(_) => return Ok(value),
+            Err(error) => error.into(),
+        },
+        Err(error) => error,
+    };
+    match sqlx::raw_sql("ROLLBACK").execute(connection).await {
+        Ok(_) => Err(error),
+        Err(broken) => Err(Error::Store(StoreError::Unavailable(broken.to_string()))),
+    }
+}

@@ -1,0 +1,74 @@
+//! Loading aggregates, with the outcomes and receipts of the commands that ask for them.
+
+use std::sync::Arc;
+
+use sqlx::postgres::PgRow;
+use sqlx::{PgConnection, Row};
+use symbolon_core::BoxFuture;
+
+use super::batch::Work;
+use super::connection::{Error, finish};
+use super::table::by_table;
+use crate::ports::store::{Loaded, Lookup, Outcome, Receipt, State};
+
+pub(super) struct Loads;
+
+impl Work for Loads {
+    type Member = Lookup;
+    type Result = Loaded;
+
+    fn run(connection: &mut PgConnection, lookups: Arc<Vec<Lookup>>) -> BoxFuture<'_, Result<Vec<Loaded>, Error>> {
+        Box::pin(async move {
+            // A command's commit finds out if its state was newer than its version. A read has no commit.
+            if !lookups.iter().any(|lookup| lookup.command.is_none() && lookup.home.table.is_some()) {
+                return load(connection, &lookups).await;
+            }
+            sqlx::raw_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").execute(&mut *connection).await?;
+            let loaded = load(connection, &lookups).await;
+            finish(connection, loaded).await
+        })
+    }
+}
+
+pub(super) fn column<'a, M, T>(members: &'a [M], value: impl FnMut(&'a M) -> T) -> Vec<T> {
+    members.iter().map(value).collect()
+}
+
+async fn load(connection: &mut PgConnection, lookups: &[Lookup]) -> Result<Vec<Loaded>, Error> {
+    let rows = sqlx::query("SELECT * FROM symbolon.load($1, $2, $3, $4, $5)")
+        .bind(column(lookups, |lookup| lookup.home.name))
+        .bind(column(lookups, |lookup| lookup.aggregate_id.as_str()))
+        .bind(column(lookups, |lookup| lookup.command.map(|command| command.caller)))
+        .bind(column(lookups, |lookup| lookup.command.map(|command| command.command_id)))
+        .bind(column(lookups, |lookup| lookup.command.map(|command| command.request_id)))
+        .fetch_all(&mut *connection)
+        .await?;
+    let mut loaded = column(lookups, |_| Loaded::default());
+    for row in rows {
+        if let Some(loaded) = loaded.get_mut(row.try_get::<i64, _>("member")? as usize - 1) {
+            read(&row, loaded)?;
+        }
+    }
+    for (table, members) in by_table(lookups.iter().map(|lookup| &*lookup.home).enumerate()) {
+        let states = table.load(connection, column(&members, |member| lookups[*member].aggregate_id.as_str())).await?;
+        members.into_iter().for_each(|member| loaded[member].state = states.get(&lookups[member].aggregate_id).cloned());
+    }
+    Ok(loaded)
+}
+
+/// A member has one row for each of its outcomes, or one with none.
+fn read(row: &PgRow, loaded: &mut Loaded) -> sqlx::Result<()> {
+    let version = |name| row.try_get::<Option<i64>, _>(name).map(|version| version.map(i64::unsigned_abs));
+    let bytes = |name| row.try_get::<Vec<u8>, _>(name);
+    loaded.version = version("version")?.unwrap_or(0);
+    if let Some(json) = row.try_get("state")? {
+        loaded.state = Some(State::Document { schema: row.try_get::<i32, _>("schema")?.cast_unsigned(), json });
+    }
+    if let Some(address) = row.try_get("address")? {
+        loaded.receipt = Some(Receipt { address, intent: bytes("intent")?, reply: bytes("reply")?.into() });
+    }
+    if let Some(fingerprint) = row.try_get("fingerprint")? {
+        loaded.outcomes.push(Outcome { fingerprint, request: bytes("request")?.into(), version: version("outcome_version")?, answer: bytes("answer")?.into() });
+    }
+    Ok(())
+}

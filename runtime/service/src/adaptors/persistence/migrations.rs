@@ -1,0 +1,53 @@
+//! The two histories of a database. The administrator applies them, and a service only checks.
+
+use std::collections::HashMap;
+
+use sha2::{Digest, Sha256};
+use sqlx::{AssertSqlSafe, PgConnection};
+
+pub const RUNTIME_HISTORY: &str = "symbolon.runtime_migrations";
+pub const CONTEXT_HISTORY: &str = "symbolon.context_migrations";
+
+#[derive(Clone)]
+pub struct Migration {
+    pub name: String,
+    pub sql: String,
+    pub checksum: String,
+}
+
+impl Migration {
+    /// A checkout with CRLF line ends, or a byte-order mark, has the same checksum.
+    pub fn new(name: &str, sql: &str) -> Self {
+        let sql = sql.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let checksum = Sha256::digest(&sql).iter().map(|byte| format!("{byte:02x}")).collect();
+        Self { name: name.to_owned(), sql, checksum }
+    }
+}
+
+/// A released one never changes.
+pub fn runtime() -> Vec<Migration> {
+    vec![Migration::new("0001_commands.sql", include_str!("../../../migrations/0001_commands.sql"))]
+}
+
+/// Checksums by name. A database that was never migrated has none.
+pub async fn applied(connection: &mut PgConnection, history: &'static str) -> sqlx::Result<HashMap<String, String>> {
+    let exists: bool = sqlx::query_scalar("SELECT to_regclass($1) IS NOT NULL").bind(history).fetch_one(&mut *connection).await?;
+    if !exists {
+        return Ok(HashMap::new());
+    }
+    Ok(sqlx::query_as(AssertSqlSafe(format!("SELECT name, checksum FROM {history}"))).fetch_all(connection).await?.into_iter().collect())
+}
+
+/// Newer migrations than this build knows are no problem: they come first in a rollout.
+pub(super) async fn problems(connection: &mut PgConnection, own: &[Migration]) -> Result<Vec<String>, super::connection::Error> {
+    let mut problems = Vec::new();
+    for (history, whose, needed) in [(RUNTIME_HISTORY, "the runtime's", &runtime()[..]), (CONTEXT_HISTORY, "the context's", own)] {
+        let applied = applied(connection, history).await?;
+        problems.extend(needed.iter().filter_map(|Migration { name, checksum, .. }| match applied.get(name) {
+            None => Some(format!("{whose} migration `{name}` has not been applied; run `symbolon-admin migrate`")),
+            Some(found) if found != checksum => Some(format!("{whose} migration `{name}` was altered after it was applied; restore it, and run `symbolon-admin migrate --check`")),
+            Some(_) => None,
+        }));
+    }
+    Ok(problems)
+}

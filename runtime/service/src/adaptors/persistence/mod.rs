@@ -1,0 +1,97 @@
+//! The store port on PostgreSQL. Its tables and busy statements are in `migrations/`.
+
+pub mod api;
+mod batch;
+mod commit;
+mod connection;
+mod load;
+#[doc(hidden)]
+pub mod migrations;
+mod outbox;
+mod table;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::PgPool;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use symbolon_core::BoxFuture;
+use symbolon_wire::names;
+
+use crate::ports::store::{Backlog, Claimed, Commit, Committed, Loaded, Lookup, Settlement, Store, Stored};
+use crate::{Builder, Settings, StartError};
+use batch::Batcher;
+use connection::{PATIENCE, with_connection};
+
+#[doc(hidden)]
+pub struct Postgres {
+    pool: PgPool,
+    loads: Batcher<load::Loads>,
+    commits: Batcher<commit::Commits>,
+    settlements: Batcher<outbox::Settlements>,
+}
+
+impl Postgres {
+    /// Opens no connection.
+    pub fn new(url: &str, connections: u32) -> Option<Self> {
+        let options: PgConnectOptions = url.parse().ok().filter(|_| url.starts_with("postgres"))?;
+        let pool = PgPoolOptions::new().max_connections(connections.max(1)).acquire_timeout(Duration::from_secs(5));
+        let pool = pool.test_before_acquire(false).connect_lazy_with(options);
+        Some(Self { loads: Batcher::start(&pool), commits: Batcher::start(&pool), settlements: Batcher::start(&pool), pool })
+    }
+}
+
+impl Builder {
+    /// Checks the setting now. The future connects, and checks the migrations.
+    pub(crate) fn database_from(&self, settings: &Settings) -> Result<BoxFuture<'static, Result<Arc<dyn Store>, StartError>>, String> {
+        let variable = names::variable(self.manifest.context, "DATABASE_URL");
+        let url = settings.database_url.as_ref();
+        let url = url.ok_or_else(|| format!("{variable} is not set; `symbolon-admin dev` and `symbolon-admin migrate` give its value"))?;
+        let store = Postgres::new(url, self.limits.database_connections).ok_or_else(|| format!("{variable} is not a postgres:// URL"))?;
+        let (own, database) = (self.migrations.clone(), self.database.clone());
+        Ok(Box::pin(async move {
+            let checked = with_connection(&store.pool, PATIENCE, |connection| Box::pin(async move { migrations::problems(connection, &own).await })).await;
+            let problems = checked.unwrap_or_else(|error| vec![format!("cannot use {variable}: {}", symbolon_core::Fault::from(error.into_store_error()))]);
+            if let Err(error) = StartError::check(problems) {
+                store.close().await;
+                return Err(error);
+            }
+            database.0.get_or_init(|| store.pool.clone());
+            Ok(Arc::new(store) as Arc<dyn Store>)
+        }))
+    }
+}
+
+impl Store for Postgres {
+    fn load(&self, lookup: Lookup) -> Stored<'_, Loaded> {
+        Box::pin(self.loads.submit(lookup))
+    }
+
+    fn commit(&self, commit: Commit) -> Stored<'_, Committed> {
+        Box::pin(self.commits.submit(commit))
+    }
+
+    fn claim(&self) -> Stored<'_, Option<Vec<Claimed>>> {
+        connection::run(&self.pool, |connection| Box::pin(outbox::claim(connection)))
+    }
+
+    fn settle(&self, settlement: Settlement) -> Stored<'_, ()> {
+        Box::pin(self.settlements.submit(settlement))
+    }
+
+    fn backlog(&self) -> Stored<'_, Backlog> {
+        connection::run(&self.pool, |connection| Box::pin(outbox::backlog(connection)))
+    }
+
+    fn purge(&self, retention: Duration) -> Stored<'_, u64> {
+        connection::run(&self.pool, move |connection| Box::pin(outbox::purge(connection, retention)))
+    }
+
+    fn ping(&self) -> Stored<'_, ()> {
+        connection::run(&self.pool, |connection| Box::pin(async { Ok(sqlx::Connection::ping(connection).await?) }))
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async { drop(tokio::time::timeout(Duration::from_secs(1), self.pool.close()).await) })
+    }
+}

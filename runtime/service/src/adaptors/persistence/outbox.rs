@@ -1,0 +1,70 @@
+//! The relay's statements.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::PgConnection;
+use symbolon_core::{BoxFuture, Uuid};
+
+use super::batch::Work;
+use super::connection::Error;
+use super::load::column;
+use crate::ports::store::{Backlog, Claimed, LEASE, Row, Settlement};
+
+const CLAIM_ROWS: i32 = 512;
+const CLAIM_BYTES: i64 = 16 << 20;
+const PURGE_ROWS: i64 = 1000;
+
+pub(super) async fn claim(connection: &mut PgConnection) -> Result<Option<Vec<Claimed>>, Error> {
+    type Leased = (Uuid, String, String, Option<String>, Option<Vec<u8>>, i32, bool);
+    let query = sqlx::query_as("SELECT * FROM symbolon.claim($1, $2, $3)").bind(CLAIM_ROWS).bind(CLAIM_BYTES).bind(LEASE.as_secs_f64());
+    let rows: Vec<Leased> = query.fetch_all(connection).await?;
+    let claimed = |(id, caller, routing_key, headers, body, generation, in_doubt): Leased| {
+        let headers = headers.and_then(|headers| serde_json::from_str(&headers).ok()).unwrap_or_default();
+        Some(Claimed { row: Row { id, caller, routing_key, headers, body: body?.into(), generation: generation.cast_unsigned() }, in_doubt })
+    };
+    Ok((!rows.is_empty()).then(|| rows.into_iter().filter_map(claimed).collect()))
+}
+
+pub(super) struct Settlements;
+
+impl Work for Settlements {
+    type Member = Settlement;
+    type Result = ();
+
+    const LINGER: Duration = Duration::from_millis(20);
+
+    fn run(connection: &mut PgConnection, settlements: Arc<Vec<Settlement>>) -> BoxFuture<'_, Result<Vec<()>, Error>> {
+        Box::pin(async move {
+            sqlx::query("SELECT symbolon.settle($1, $2, $3, $4, $5, $6)")
+                .bind(column(&settlements, |each| each.id))
+                .bind(column(&settlements, |each| each.caller.as_str()))
+                .bind(column(&settlements, |each| each.generation.cast_signed()))
+                .bind(column(&settlements, |each| each.failure.as_ref().map(|setback| setback.error.as_str())))
+                .bind(column(&settlements, |each| each.failure.as_ref().map_or(0.0, |setback| setback.wait.as_secs_f64())))
+                .bind(column(&settlements, |each| each.failure.as_ref().is_some_and(|setback| setback.in_doubt)))
+                .execute(connection)
+                .await?;
+            Ok(vec![(); settlements.len()])
+        })
+    }
+}
+
+pub(super) async fn backlog(connection: &mut PgConnection) -> Result<Backlog, Error> {
+    let statement = "SELECT count(*), coalesce(extract(epoch FROM now() - min(created_at)), 0)::float8 FROM symbolon.outbox WHERE finished_at IS NULL";
+    let (rows, seconds): (i64, f64) = sqlx::query_as(statement).fetch_one(connection).await?;
+    Ok(Backlog { rows: rows.unsigned_abs(), oldest: Duration::try_from_secs_f64(seconds).unwrap_or_default() })
+}
+
+pub(super) async fn purge(connection: &mut PgConnection, retention: Duration) -> Result<u64, Error> {
+    let mut deleted = 0;
+    for statement in [
+        "DELETE FROM symbolon.outcomes WHERE ctid = ANY (ARRAY(SELECT ctid FROM symbolon.outcomes
+         WHERE created_at < now() - make_interval(secs => $1) ORDER BY created_at LIMIT $2 FOR UPDATE SKIP LOCKED))",
+        "DELETE FROM symbolon.outbox WHERE ctid = ANY (ARRAY(SELECT ctid FROM symbolon.outbox
+         WHERE finished_at < now() - make_interval(secs => $1) ORDER BY finished_at LIMIT $2 FOR UPDATE SKIP LOCKED))",
+    ] {
+        deleted += sqlx::query(statement).bind(retention.as_secs_f64()).bind(PURGE_ROWS).execute(&mut *connection).await?.rows_affected();
+    }
+    Ok(deleted)
+}

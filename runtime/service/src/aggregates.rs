@@ -1,0 +1,127 @@
+//! Between a handler's own aggregate type and the store's untyped state.
+
+use std::any::TypeId;
+use std::sync::{Arc, OnceLock};
+
+use symbolon_core::staged::{Change, Decision};
+use symbolon_core::{Aggregate, BoxFuture, CommandContext, Document, Fault, Reader, Repository, Versioned};
+use symbolon_wire::{Bytes, Decide, Failure, Invalid, Kind};
+
+use crate::ports::store::{Home, Lookup, State, Store};
+
+/// A place for aggregates of type `A`: [`Documents`], or one of the context's own tables.
+pub trait Keeps<A> {
+    #[doc(hidden)]
+    fn keeper(self) -> Keeper<A>;
+}
+
+#[doc(hidden)]
+pub struct Keeper<A> {
+    pub(crate) home: Arc<Home>,
+    pub(crate) encode: fn(A) -> Result<State, Fault>,
+    pub(crate) decode: fn(State) -> Result<A, Fault>,
+}
+
+/// Keeps each aggregate as one JSONB document, which needs no migration.
+#[derive(Clone, Copy, Debug)]
+pub struct Documents;
+
+impl<A: Document> Keeps<A> for Documents {
+    fn keeper(self) -> Keeper<A> {
+        let encode = |state: A| Ok(State::Document { schema: A::SCHEMA, json: write_document(&state)? });
+        Keeper { home: Arc::new(Home { name: A::NAME, keeper: TypeId::of::<(Self, A)>(), table: None }), encode, decode: read_document }
+    }
+}
+
+/// serde writes NaN as `null`, and nests deeper than it reads. Such a document would be committed
+/// and then never open again, so it is read back first.
+fn write_document<A: Document>(state: &A) -> Result<String, Fault> {
+    let json = serde_json::to_string(state).map_err(|_| Fault::permanent(format!("`{}` cannot be written as JSON", A::NAME)))?;
+    serde_json::from_str::<A>(&json).map_err(|_| Fault::permanent(format!("this `{}` could not be read back from JSON", A::NAME)))?;
+    Ok(json)
+}
+
+fn read_document<A: Document>(state: State) -> Result<A, Fault> {
+    let State::Document { schema, json } = state else { return Err(Fault::permanent(format!("`{}` is no document", A::NAME))) };
+    // serde's own message may quote a stored value.
+    let unfit = |_| Fault::permanent(format!("a stored `{}` of schema {schema} does not fit its type", A::NAME));
+    match schema.cmp(&A::SCHEMA) {
+        std::cmp::Ordering::Equal => serde_json::from_str(&json).map_err(unfit),
+        std::cmp::Ordering::Greater => Err(Fault::passing(format!("a stored `{}` has schema {schema}, which is newer than this replica's", A::NAME))),
+        std::cmp::Ordering::Less => {
+            let upgraded = (schema..A::SCHEMA).try_fold(serde_json::from_str(&json).map_err(unfit)?, |document, from| A::upgrade(from, document))?;
+            serde_json::from_value(upgraded).map_err(unfit)
+        }
+    }
+}
+
+/// A command's handler and its aggregate's place, with the aggregate's type hidden.
+pub(crate) trait Decider: Send + Sync {
+    fn kind(&self) -> &'static Kind;
+
+    fn home(&self) -> &Arc<Home>;
+
+    fn canonical(&self, command: Bytes) -> Result<Vec<u8>, Invalid>;
+
+    /// The encoded response, and all that the handler staged.
+    fn decide<'a>(&'a self, cx: &'a CommandContext, state: Option<State>, version: u64, command: Bytes) -> BoxFuture<'a, Result<(Vec<u8>, Decision<State>), Failure>>;
+}
+
+pub(crate) struct Kept<A> {
+    pub(crate) kind: &'static Kind,
+    pub(crate) handler: Box<dyn Decide<A>>,
+    pub(crate) keeper: Keeper<A>,
+}
+
+impl<A: Aggregate> Decider for Kept<A> {
+    fn kind(&self) -> &'static Kind {
+        self.kind
+    }
+
+    fn home(&self) -> &Arc<Home> {
+        &self.keeper.home
+    }
+
+    fn canonical(&self, command: Bytes) -> Result<Vec<u8>, Invalid> {
+        self.handler.canonical(command)
+    }
+
+    fn decide<'a>(&'a self, cx: &'a CommandContext, state: Option<State>, version: u64, command: Bytes) -> BoxFuture<'a, Result<(Vec<u8>, Decision<State>), Failure>> {
+        Box::pin(async move {
+            let mut aggregate = Repository::new(state.map(self.keeper.decode).transpose().map_err(Failure::Fault)?, version);
+            let response = self.handler.decide(cx, &mut aggregate, command).await?;
+            let Decision { change, facts } = aggregate.into_decision();
+            let change = match change {
+                Change::Keep => Change::Keep,
+                Change::Save(state) => Change::Save((self.keeper.encode)(state).map_err(Failure::Fault)?),
+                Change::Remove => Change::Remove,
+            };
+            Ok((response, Decision { change, facts }))
+        })
+    }
+}
+
+/// Readers are made before their service starts.
+pub(crate) type LateStore = Arc<OnceLock<Arc<dyn Store>>>;
+
+pub(crate) struct StoreReader<A> {
+    pub(crate) store: LateStore,
+    pub(crate) keeper: Keeper<A>,
+}
+
+impl<A: Aggregate> Reader<A> for StoreReader<A> {
+    fn get<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Option<Versioned<A>>, Fault>> {
+        Box::pin(async move {
+            let store = self.store.get().ok_or_else(|| Fault::permanent("the service has no database, or has not started"))?;
+            if !is_aggregate_id(id) {
+                return Ok(None);
+            }
+            let loaded = store.load(Lookup { home: Arc::clone(&self.keeper.home), aggregate_id: id.to_owned(), command: None }).await?;
+            Ok(loaded.state.map(self.keeper.decode).transpose()?.map(|state| Versioned { state, version: loaded.version }))
+        })
+    }
+}
+
+pub(crate) fn is_aggregate_id(id: &str) -> bool {
+    (1..=255).contains(&id.len()) && !id.contains('\0')
+}

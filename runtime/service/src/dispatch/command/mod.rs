@@ -1,0 +1,163 @@
+//! A command, from delivery to acknowledgement. `coordinator` decides and commits it.
+
+mod coordinator;
+mod rows;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use symbolon_core::{CommandContext, Fault, Refusal, Timestamp};
+use symbolon_wire::metadata::{CommandMetadata, required_time};
+use symbolon_wire::{Bytes, Kind, Owner, Role, names};
+use tokio::time::Instant;
+
+use super::admission::{Admitted, Gate, Known};
+use super::fingerprint::Fingerprint;
+use super::reply::{ReplyTo, internal};
+use super::retry::Unfinished;
+use super::turns::Turns;
+use super::{Dispatcher, request};
+use crate::aggregates::{Decider, is_aggregate_id};
+use crate::clock::{after, until};
+use crate::node::Node;
+use crate::ports::store::Store;
+use crate::ports::{Message, Verdict};
+use crate::relay::Relay;
+use crate::telemetry::trace;
+
+/// The longest that a reply is worth sending, however distant the caller's deadline.
+const LONGEST_REPLY_LIFE: Duration = Duration::from_secs(300);
+
+pub(crate) struct Commands {
+    node: Arc<Node>,
+    queue: String,
+    gate: Gate,
+    /// By field number.
+    deciders: HashMap<u32, Box<dyn Decider>>,
+    /// The owner's events, by key.
+    events: HashMap<&'static str, &'static Kind>,
+    store: Arc<dyn Store>,
+    relay: Arc<Relay>,
+    turns: Turns,
+}
+
+/// A valid command of a known kind.
+struct Command<'a> {
+    decider: &'a dyn Decider,
+    cx: CommandContext,
+    expected_version: Option<u64>,
+    payload: Bytes,
+    fingerprint: Fingerprint,
+    /// `None` for a one-way command.
+    reply: Option<&'a Reply<'a>>,
+}
+
+struct Reply<'a> {
+    to: ReplyTo<'a>,
+    address: &'a str,
+    expiry: Timestamp,
+}
+
+/// How handling ended.
+enum End {
+    /// What had to be committed has been, and its reply is in the outbox. Holds the outcome to count.
+    Committed(&'static str),
+    /// This very request was answered before, with these bytes.
+    Answered(Bytes),
+    /// An answer that changes nothing and is not stored.
+    Refused(Refusal),
+    Failed(Fault),
+    /// Its aggregate is too busy for now.
+    Crowded,
+}
+
+impl Commands {
+    pub(crate) fn new(node: &Arc<Node>, owner: &'static Owner, deciders: Vec<Box<dyn Decider>>, store: Arc<dyn Store>, relay: Arc<Relay>) -> Self {
+        // With no delay queue to step aside into, a crowd can only wait.
+        let longest_queue = if node.manifest.retry_seconds.is_empty() { usize::MAX } else { usize::from(node.limits.concurrency / 2) };
+        Self {
+            node: Arc::clone(node),
+            queue: names::work_queue(owner.name, owner.name, Role::Command),
+            gate: Gate::new(node, owner, Role::Command),
+            deciders: deciders.into_iter().map(|decider| (decider.kind().number, decider)).collect(),
+            events: owner.kinds.iter().filter(|kind| kind.role == Role::Event).map(|kind| (kind.key, *kind)).collect(),
+            store,
+            relay,
+            turns: Turns::new(longest_queue),
+        }
+    }
+
+    /// The verdict, and the outcome to count.
+    async fn settle(&self, message: &Message, Admitted { sender, metadata, known }: Admitted) -> (Verdict, &'static str) {
+        let (node, address) = (&*self.node, message.reply_to.as_str());
+        let latest = after(node.clock.now(), LONGEST_REPLY_LIFE);
+        let expiry = required_time(metadata.deadline).map_or(latest, |deadline| after(deadline, node.limits.clock_skew).min(latest));
+        let reply = (!address.is_empty()).then(|| Reply { to: ReplyTo::new(node, address, &metadata.request_id), address, expiry });
+        let unfinished = Unfinished { node, queue: &self.queue, sender: &sender, message };
+
+        let fault = match (self.handle(known, &metadata, reply.as_ref()).await, &reply) {
+            (End::Committed(outcome), _) => return (Verdict::Acknowledge, outcome),
+            (End::Answered(body), reply) => {
+                if let Some(reply) = reply {
+                    reply.to.send(body, expiry).await;
+                }
+                return (Verdict::Acknowledge, "duplicate");
+            }
+            (End::Refused(refusal), Some(reply)) => {
+                let outcome = refusal.code.name();
+                reply.to.send(reply.to.refusal(refusal), expiry).await;
+                return (Verdict::Acknowledge, outcome);
+            }
+            // Nobody waits for a one-way command's refusal, so it goes where somebody will see it.
+            (End::Refused(refusal), None) => Fault::permanent(refusal),
+            (End::Crowded, _) if let Some(seconds) = node.manifest.retry_seconds.iter().min() => return (unfinished.delayed(*seconds).await, "delayed"),
+            (End::Crowded, _) => Fault::passing("its aggregate is too busy"),
+            (End::Failed(fault), _) => fault,
+        };
+        let (verdict, is_fatal) = (unfinished.failed(&fault).await, unfinished.is_fatal(&fault));
+        if let Some(reply) = reply.filter(|_| is_fatal) {
+            reply.to.send(reply.to.refusal(internal()), expiry).await;
+        }
+        (verdict, if is_fatal { "dead" } else { "retried" })
+    }
+
+    async fn handle(&self, known: Option<Known>, metadata: &CommandMetadata, reply: Option<&Reply<'_>>) -> End {
+        let Some((decider, known)) = known.and_then(|known| Some((&**self.deciders.get(&known.kind.number)?, known))) else {
+            return End::Failed(Fault::passing("this replica does not know the kind yet"));
+        };
+        let (cx, issued_at) = match validate(known.caller, metadata, reply.is_some(), self.node.clock.now()) {
+            Ok(valid) => valid,
+            Err(refusal) => return End::Refused(refusal),
+        };
+        if until(cx.now, issued_at) > self.node.limits.retention {
+            return End::Failed(Fault::permanent("it is older than the retention period, so it may have been applied already"));
+        }
+        let fingerprint = Fingerprint::of(decider, metadata, &known.payload);
+        let Some(_turn) = self.turns.take(decider.home().name, &cx.aggregate_id).await else { return End::Crowded };
+        self.coordinate(Command { decider, cx, expected_version: metadata.expected_version, payload: known.payload, fingerprint, reply }).await
+    }
+}
+
+fn validate(caller: &'static str, metadata: &CommandMetadata, awaits_reply: bool, now: Timestamp) -> Result<(CommandContext, Timestamp), Refusal> {
+    let request = request::context(caller, metadata, awaits_reply, now)?;
+    let command_id = request::uuid(&metadata.command_id, "command_id")?;
+    if !is_aggregate_id(&metadata.aggregate_id) {
+        return Err(Refusal::invalid_argument("metadata.aggregate_id", "it must be 1 to 255 bytes, without U+0000"));
+    }
+    Ok((CommandContext { request, command_id, aggregate_id: metadata.aggregate_id.clone() }, request::time(metadata.issued_at, "issued_at")?))
+}
+
+impl Dispatcher for Commands {
+    async fn dispatch(&self, message: Message) -> Verdict {
+        let started = Instant::now();
+        let admitted = match self.gate.admit(&message) {
+            Ok(admitted) => admitted,
+            Err(refused) => return refused.dead_letter(&self.node, &message),
+        };
+        let (kind, span) = (admitted.known.as_ref().map(|known| known.kind), request::span(admitted.known.as_ref(), &admitted.metadata));
+        let (verdict, outcome) = trace::continued(trace::extract(&message.headers), span, self.settle(&message, admitted)).await;
+        self.node.metrics.handled(kind, outcome, started.elapsed());
+        verdict
+    }
+}

@@ -1,0 +1,190 @@
+//! A context's database, as delivery logic sees it.
+#![expect(missing_docs)]
+
+use std::any::{Any, TypeId};
+use std::sync::Arc;
+use std::time::Duration;
+
+use symbolon_core::staged::Change;
+use symbolon_core::{BoxFuture, Fault, Refusal, Uuid};
+use symbolon_wire::Bytes;
+
+use super::Headers;
+
+/// How long a claim keeps other relays off a row. A new row is inserted already claimed.
+pub const LEASE: Duration = Duration::from_secs(5);
+
+/// Where one type of aggregate is kept.
+pub struct Home {
+    pub name: &'static str,
+    /// Tells two registrations of one name apart.
+    pub keeper: TypeId,
+    /// The context's own adaptor, in a form that only the persistence adaptor knows.
+    pub table: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+#[derive(Clone)]
+pub enum State {
+    Document { schema: u32, json: String },
+    /// The aggregate itself, for the context's own adaptor.
+    Own(Arc<dyn Any + Send + Sync>),
+}
+
+#[derive(Clone, Copy)]
+pub struct CommandKey {
+    pub caller: &'static str,
+    pub command_id: Uuid,
+    pub request_id: Uuid,
+}
+
+pub struct Lookup {
+    pub home: Arc<Home>,
+    pub aggregate_id: String,
+    /// `None` for a plain read.
+    pub command: Option<CommandKey>,
+}
+
+/// The version, outcomes and receipt are of one instant. An own table's state is no older.
+#[derive(Default)]
+pub struct Loaded {
+    pub version: u64,
+    pub state: Option<State>,
+    pub outcomes: Vec<Outcome>,
+    pub receipt: Option<Receipt>,
+}
+
+/// A command's stored answer.
+#[derive(Clone)]
+pub struct Outcome {
+    pub fingerprint: Vec<u8>,
+    /// The payload as it arrived.
+    pub request: Bytes,
+    /// The aggregate's version after a success. `None` for a rejection.
+    pub version: Option<u64>,
+    /// The encoded response, or `RequestError`.
+    pub answer: Bytes,
+}
+
+/// A reply's outbox row is also the proof that its request was answered.
+pub struct Receipt {
+    pub address: String,
+    pub intent: Vec<u8>,
+    pub reply: Bytes,
+}
+
+/// All of it is committed, or none.
+pub struct Commit {
+    pub home: Arc<Home>,
+    pub aggregate_id: String,
+    pub command: CommandKey,
+    /// `None` where a stored outcome only gets one more reply.
+    pub decision: Option<Decided>,
+    pub rows: Vec<NewRow>,
+}
+
+pub struct Decided {
+    /// The aggregate must still have this version.
+    pub loaded: u64,
+    /// `None` leaves the version alone.
+    pub change: Option<Change<State>>,
+    pub outcome: Outcome,
+}
+
+pub enum Committed {
+    Yes,
+    /// Somebody else changed the aggregate or answered the command first. Nothing was written.
+    Lost,
+    /// The context's own save said no, or a value cannot be stored. Nothing was written.
+    Refused(Refusal),
+}
+
+/// Its id, time and bytes never change.
+#[derive(Clone)]
+pub struct Row {
+    pub id: Uuid,
+    /// For a reply, whose request `id` names. Otherwise empty.
+    pub caller: String,
+    pub routing_key: String,
+    pub headers: Headers,
+    pub body: Bytes,
+    /// Raised by each claim. An update under an older one changes nothing.
+    pub generation: u32,
+}
+
+pub struct NewRow {
+    pub row: Row,
+    /// For a reply: how long it is worth sending, and what its request asked for.
+    pub reply: Option<(Duration, Vec<u8>)>,
+}
+
+pub struct Claimed {
+    pub row: Row,
+    /// An earlier attempt may have arrived.
+    pub in_doubt: bool,
+}
+
+pub struct Settlement {
+    pub id: Uuid,
+    pub caller: String,
+    pub generation: u32,
+    /// `None` if it was published.
+    pub failure: Option<Setback>,
+}
+
+pub struct Setback {
+    pub error: String,
+    pub wait: Duration,
+    pub in_doubt: bool,
+}
+
+#[derive(Default)]
+pub struct Backlog {
+    pub rows: u64,
+    pub oldest: Duration,
+}
+
+/// Its text holds no stored value.
+#[derive(Clone, Debug)]
+pub enum StoreError {
+    /// The database cannot be reached. A commit may or may not have happened.
+    Unavailable(String),
+    Passing(String),
+    Permanent(String),
+}
+
+impl From<StoreError> for Fault {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Unavailable(cause) | StoreError::Passing(cause) => Self::passing(cause),
+            StoreError::Permanent(cause) => Self::permanent(cause),
+        }
+    }
+}
+
+/// What a command is told if its state holds the one character that PostgreSQL cannot store.
+pub fn unstorable() -> Refusal {
+    Refusal::invalid_argument("", "a string holds U+0000, which cannot be stored")
+}
+
+pub type Stored<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
+
+/// All times are on the database's clock.
+pub trait Store: Send + Sync {
+    fn load(&self, lookup: Lookup) -> Stored<'_, Loaded>;
+
+    fn commit(&self, commit: Commit) -> Stored<'_, Committed>;
+
+    /// Leases rows that are due, and ends replies that have expired. `None` if nothing was due.
+    fn claim(&self) -> Stored<'_, Option<Vec<Claimed>>>;
+
+    fn settle(&self, settlement: Settlement) -> Stored<'_, ()>;
+
+    fn backlog(&self) -> Stored<'_, Backlog>;
+
+    /// Deletes one small batch of what is older than `retention`, and says how much.
+    fn purge(&self, retention: Duration) -> Stored<'_, u64>;
+
+    fn ping(&self) -> Stored<'_, ()>;
+
+    fn close(&self) -> BoxFuture<'_, ()>;
+}

@@ -1,0 +1,143 @@
+//! The outbox's relay, and the upkeep of its table.
+//!
+//! A row is sent from memory as soon as its commit is certain. If that fails, or there is no room,
+//! its lease or its back-off runs out, and polling picks it up on any replica.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use symbolon_wire::envelope::open;
+use symbolon_wire::metadata::ReplyMetadata;
+use symbolon_wire::names;
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+
+use crate::backoff::Backoff;
+use crate::dispatch::reply_message;
+use crate::node::Node;
+use crate::ports::store::{Claimed, LEASE, Row, Setback, Settlement, Store, StoreError};
+use crate::ports::{Message, Published};
+
+/// Rows on their way from memory may take 64 MiB, and each counts as at least 8 KiB.
+const ROOM: usize = 8192;
+const ROOM_UNIT_BYTES: usize = 8192;
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+const BACKLOG_INTERVAL: Duration = Duration::from_secs(5);
+const PURGE_INTERVAL: Duration = Duration::from_secs(60);
+const LONGEST_WAIT_SECONDS: u32 = 300;
+const DATABASE: &str = "the database";
+
+pub(crate) struct Relay {
+    node: Arc<Node>,
+    store: Arc<dyn Store>,
+    room: Arc<Semaphore>,
+}
+
+impl Relay {
+    pub(crate) fn start(node: &Arc<Node>, store: Arc<dyn Store>) -> Arc<Self> {
+        let relay = Arc::new(Self { node: Arc::clone(node), store, room: Arc::new(Semaphore::new(ROOM)) });
+        node.spawn_work(Arc::clone(&relay).poll());
+        let upkeep = Arc::clone(&relay);
+        node.spawn_work(async move {
+            upkeep.node.draining.run_until_cancelled(async { tokio::join!(upkeep.watch_backlog(), upkeep.purge()) }).await;
+        });
+        relay
+    }
+
+    pub(crate) fn send_now(self: &Arc<Self>, row: Row) {
+        let units = u32::try_from(row.body.len() / ROOM_UNIT_BYTES + 1).unwrap_or(u32::MAX);
+        let Ok(room) = Arc::clone(&self.room).try_acquire_many_owned(units) else { return };
+        let relay = Arc::clone(self);
+        self.node.spawn_work(async move {
+            relay.send(row).await;
+            drop(room);
+        });
+    }
+
+    /// Says whether the broker was there to be tried.
+    async fn send(&self, row: Row) -> bool {
+        let (id, caller, generation) = (row.id, row.caller.clone(), row.generation);
+        let published = timeout(LEASE, self.node.broker.publish(self.message(row))).await;
+        let published = published.unwrap_or_else(|_| Published::Unknown("the broker did not confirm it in time".to_owned()));
+        let setback = |error: &str, in_doubt| Some(Setback { error: error.to_owned(), wait: wait_after(generation), in_doubt });
+        let (result, failure) = match &published {
+            Published::Routed => ("published", None),
+            Published::Returned => ("returned", setback("no queue is bound for it", false)),
+            Published::NotSent(cause) => ("not_sent", setback(cause, false)),
+            Published::Unknown(cause) => ("unknown", setback(cause, true)),
+        };
+        self.node.metrics.relayed(result);
+        // If this is lost, the lease runs out and the row is sent once more.
+        let _ = self.store.settle(Settlement { id, caller, generation, failure }).await;
+        !matches!(published, Published::NotSent(_))
+    }
+
+    fn message(&self, Row { id, caller, routing_key, headers, body, .. }: Row) -> Message {
+        if caller.is_empty() {
+            let exchange = names::out_exchange(self.node.manifest.context);
+            return Message { exchange, label: routing_key.clone(), routing_key, message_id: id.to_string(), headers, body, ..Message::default() };
+        }
+        // The id as its caller spelled it.
+        let request_id = open::<ReplyMetadata>(body.clone(), |_| false).map_or_else(|_| id.to_string(), |reply| reply.metadata.request_id);
+        reply_message(&self.node, &routing_key, &request_id, headers, body)
+    }
+
+    async fn poll(self: Arc<Self>) {
+        let (node, mut outage) = (&self.node, Backoff::new(Duration::from_secs(1), Duration::from_secs(30)));
+        while let Some(claim) = node.draining.run_until_cancelled(self.store.claim()).await {
+            self.note_database(claim.as_ref().err());
+            let was_due = matches!(claim, Ok(Some(_)));
+            let worked = match claim {
+                Ok(claimed) => self.send_claimed(claimed.unwrap_or_default()).await,
+                Err(_) => false,
+            };
+            if worked {
+                outage.reset();
+            }
+            if !worked || !was_due {
+                node.draining.run_until_cancelled(sleep(if worked { POLL_INTERVAL } else { outage.next() })).await;
+            }
+        }
+    }
+
+    async fn send_claimed(&self, claimed: Vec<Claimed>) -> bool {
+        self.node.metrics.outbox_repeats.inc_by(claimed.iter().filter(|each| each.in_doubt).count() as u64);
+        let tried = join_all(claimed.into_iter().map(|each| self.send(each.row))).await;
+        tried.is_empty() || tried.contains(&true)
+    }
+
+    fn note_database(&self, error: Option<&StoreError>) {
+        match error {
+            _ if !self.node.metrics.readiness.set(DATABASE, error.is_none()) => {}
+            Some(error) => tracing::error!(?error, "the database fails; commands wait for it"),
+            None => tracing::info!("the database works again"),
+        }
+    }
+
+    async fn watch_backlog(&self) {
+        loop {
+            if let Ok(backlog) = self.store.backlog().await {
+                self.note_database(None);
+                self.node.metrics.outbox_pending.set(backlog.rows.cast_signed());
+                self.node.metrics.outbox_oldest_seconds.set(backlog.oldest.as_secs().cast_signed());
+            }
+            sleep(BACKLOG_INTERVAL).await;
+        }
+    }
+
+    async fn purge(&self) {
+        // A sender's clock may be ahead, and its command must not outlive the outcome that guards it.
+        let retention = self.node.limits.retention.saturating_add(self.node.limits.clock_skew);
+        loop {
+            while self.store.purge(retention).await.is_ok_and(|deleted| deleted > 0) {}
+            sleep(PURGE_INTERVAL).await;
+        }
+    }
+}
+
+/// max(1, uniform(w/2, w)) seconds, where w = min(2^(generation − 1), 300).
+fn wait_after(generation: u32) -> Duration {
+    let longest = 2_u32.saturating_pow(generation.saturating_sub(1)).min(LONGEST_WAIT_SECONDS);
+    Duration::from_secs_f64((f64::from(longest) * (0.5 + fastrand::f64() / 2.0)).max(1.0))
+}

@@ -1,0 +1,83 @@
+//! Practice's own tables.
+
+use sqlx::PgConnection;
+use sqlx::types::Json;
+use symbolon_core::{BoxFuture, Fault, NoRejection, Timestamp, Versioned};
+use symbolon_runtime::postgres::{Database, SaveError, Table, Write, fault};
+
+use crate::application::{ListedPlan, Page, PlanPages};
+use crate::domain::{Item, Plan, Roster};
+
+type PlanRow = (String, i64, String, String, Json<Vec<Item>>, Option<String>, Timestamp);
+
+fn listed((id, revision, teacher_id, student_id, Json(items), note, saved_at): PlanRow) -> ListedPlan {
+    (id, Versioned { state: Plan { teacher_id, student_id, items, note, saved_at }, version: revision.unsigned_abs() })
+}
+
+pub(crate) struct PlanTable;
+
+impl Table for PlanTable {
+    type Aggregate = Plan;
+    type Rejection = NoRejection;
+
+    async fn load(&self, database: &mut PgConnection, ids: &[&str]) -> sqlx::Result<Vec<(String, Plan)>> {
+        let select = "SELECT id, revision, teacher_id, student_id, items, note, saved_at FROM plans WHERE id = ANY ($1)";
+        let rows = sqlx::query_as(select).bind(ids).fetch_all(database).await?;
+        Ok(rows.into_iter().map(listed).map(|(id, plan)| (id, plan.state)).collect())
+    }
+
+    /// No command removes a plan.
+    async fn save(&self, transaction: &mut PgConnection, writes: &[Write<'_, Plan>]) -> Result<(), SaveError<NoRejection>> {
+        let saved: Vec<_> = writes.iter().filter_map(|write| Some((write, write.state?))).collect();
+        let upsert = "INSERT INTO plans (id, revision, teacher_id, student_id, items, note, saved_at)
+            SELECT * FROM unnest($1::text[], $2::bigint[], $3::text[], $4::text[], $5::jsonb[], $6::text[], $7::timestamptz[])
+            ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, student_id = excluded.student_id,
+                items = excluded.items, note = excluded.note, saved_at = excluded.saved_at";
+        sqlx::query(upsert)
+            .bind(Vec::from_iter(saved.iter().map(|(write, _)| write.id)))
+            .bind(Vec::from_iter(saved.iter().map(|(write, _)| write.version.cast_signed())))
+            .bind(Vec::from_iter(saved.iter().map(|(_, plan)| plan.teacher_id.as_str())))
+            .bind(Vec::from_iter(saved.iter().map(|(_, plan)| plan.student_id.as_str())))
+            .bind(Vec::from_iter(saved.iter().map(|(_, plan)| Json(&plan.items))))
+            .bind(Vec::from_iter(saved.iter().map(|(_, plan)| plan.note.as_deref())))
+            .bind(Vec::from_iter(saved.iter().map(|(_, plan)| plan.saved_at)))
+            .execute(transaction)
+            .await?;
+        Ok(())
+    }
+}
+
+pub(crate) struct PlanPagesInSql(pub(crate) Database);
+
+impl PlanPages for PlanPagesInSql {
+    fn page<'a>(&'a self, wanted: Page<'a>) -> BoxFuture<'a, Result<Vec<ListedPlan>, Fault>> {
+        Box::pin(async move {
+            let select = "SELECT id, revision, teacher_id, student_id, items, note, saved_at FROM plans
+                WHERE teacher_id = $1 AND ($2::text IS NULL OR student_id = $2) AND id > $3 ORDER BY id LIMIT $4";
+            let query = sqlx::query_as(select).bind(wanted.teacher_id).bind(wanted.student_id).bind(wanted.after_id).bind(i64::from(wanted.size));
+            Ok(query.fetch_all(self.0.pool()?).await.map_err(fault)?.into_iter().map(listed).collect())
+        })
+    }
+}
+
+pub(crate) struct RosterTable;
+
+impl Table for RosterTable {
+    type Aggregate = Roster;
+    type Rejection = NoRejection;
+
+    async fn load(&self, database: &mut PgConnection, ids: &[&str]) -> sqlx::Result<Vec<(String, Roster)>> {
+        let select = "SELECT student_id, plan_ids FROM rosters WHERE student_id = ANY ($1)";
+        let rows: Vec<(String, Vec<String>)> = sqlx::query_as(select).bind(ids).fetch_all(database).await?;
+        Ok(rows.into_iter().map(|(id, plan_ids)| (id, Roster { plan_ids: plan_ids.into_iter().collect() })).collect())
+    }
+
+    async fn save(&self, transaction: &mut PgConnection, writes: &[Write<'_, Roster>]) -> Result<(), SaveError<NoRejection>> {
+        let upsert = "INSERT INTO rosters VALUES ($1, $2) ON CONFLICT (student_id) DO UPDATE SET plan_ids = excluded.plan_ids";
+        for write in writes {
+            let plan_ids: Vec<&str> = write.state.iter().flat_map(|roster| &roster.plan_ids).map(String::as_str).collect();
+            sqlx::query(upsert).bind(write.id).bind(plan_ids).execute(&mut *transaction).await?;
+        }
+        Ok(())
+    }
+}
