@@ -2,6 +2,8 @@
 #![allow(missing_docs, clippy::panic, clippy::unwrap_used)]
 
 mod compile_fail;
+pub mod counters;
+pub mod mortal;
 pub mod proxy;
 pub mod real;
 pub mod testbed;

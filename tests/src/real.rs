@@ -1,15 +1,17 @@
 //! A deployment of one's own on the real servers, removed again when it is dropped.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use lapin::tcp::OwnedTLSConfig;
 use lapin::{Channel, Connection};
 use serde_json::json;
+use sqlx::{AssertSqlSafe, PgConnection};
 use symbolon_admin::credentials::{Credentials, Variables, login_url, new_password};
 use symbolon_admin::deployment::Deployment;
 use symbolon_admin::management::{Management, URL_VARIABLE};
-use symbolon_admin::provision;
+use symbolon_admin::{database, migrate, provision};
 use symbolon_runtime::{Builder, Service, Settings};
 use symbolon_wire::{Manifest, names};
 use tempfile::TempDir;
@@ -41,23 +43,37 @@ pub struct Real {
 
 impl Real {
     pub async fn testbed() -> Self {
-        Self::provisioned(&repository().join("tests/owners"), &required(URL_VARIABLE)).await
+        Self::testbed_on(&required(URL_VARIABLE)).await
+    }
+
+    pub async fn testbed_on(admin_url: &str) -> Self {
+        let mut real = Self::provisioned(&repository().join("tests/owners"), admin_url).await;
+        // The listener only lends its queue.
+        real.deployment.plan.contexts.retain(|context| context.name != "testbed_listener");
+        real.migrate().await;
+        real
     }
 
     pub async fn classroom() -> Self {
-        Self::provisioned(repository(), &required(URL_VARIABLE)).await
+        let mut real = Self::provisioned(repository(), &required(URL_VARIABLE)).await;
+        real.migrate().await;
+        real
     }
 
     /// A name, with nothing made under it yet.
     pub fn unprovisioned(project: &Path, admin_url: &str) -> Self {
         let deployment = Deployment::read(project, Some(format!("t{}", &new_password()[..12]))).unwrap();
-        let variables = [("SYMBOLON_DEPLOYMENT", &*deployment.name), (URL_VARIABLE, admin_url)]
-            .map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let variables = [
+            ("SYMBOLON_DEPLOYMENT", &*deployment.name),
+            (URL_VARIABLE, admin_url),
+            (database::URL_VARIABLE, &required(database::URL_VARIABLE)),
+        ]
+        .map(|(name, value)| (name.to_owned(), value.to_owned()));
         let api = Management::new(admin_url, ca_file().as_deref()).unwrap();
         Self { deployment, api, variables: variables.into(), scratch: TempDir::new().unwrap() }
     }
 
-    pub async fn provisioned(project: &Path, admin_url: &str) -> Self {
+    async fn provisioned(project: &Path, admin_url: &str) -> Self {
         let mut real = Self::unprovisioned(project, admin_url);
         real.provision().await;
         let (name, password) = (real.inspector_name(), new_password());
@@ -81,6 +97,33 @@ impl Real {
         let mended = provision::apply(&self.api, &self.deployment, None, &self.credentials()).await.unwrap();
         self.variables.extend(self.credentials().read().unwrap());
         mended.iter().map(ToString::to_string).collect()
+    }
+
+    pub async fn migrate(&mut self) {
+        migrate::run(&self.server(), &self.deployment, Some(&self.credentials())).await.unwrap();
+        self.variables.extend(self.credentials().read().unwrap());
+    }
+
+    pub fn server(&self) -> database::Server {
+        database::Server::new(&self.variables[database::URL_VARIABLE]).unwrap()
+    }
+
+    /// A context's database, as the administrator.
+    pub async fn database(&self, context: &str) -> PgConnection {
+        self.server().connect(Some(&self.deployment.principal(context))).await.unwrap()
+    }
+
+    /// Runs statements in the testbed's database.
+    pub async fn execute(&self, sql: &str) {
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut self.database("testbed").await).await.unwrap();
+    }
+
+    /// Counts the testbed's rows, as in `count("symbolon.outbox WHERE finished_at IS NULL")`.
+    pub async fn count(&self, rows: &str) -> i64 {
+        sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {rows}")))
+            .fetch_one(&mut self.database("testbed").await)
+            .await
+            .unwrap()
     }
 
     pub fn settings(&self, manifest: &Manifest) -> Settings {
@@ -149,20 +192,69 @@ pub async fn connect(url: &str) -> Connection {
         .unwrap()
 }
 
-impl Drop for Real {
+/// Waits for its removal when its thread ends.
+struct Removal(Option<std::thread::JoinHandle<()>>);
+
+impl Drop for Removal {
     fn drop(&mut self) {
-        let remove = async {
-            let api = Management::new(&self.variables[URL_VARIABLE], ca_file().as_deref()).unwrap();
-            let _ = api.delete(&["vhosts", &self.deployment.name]).await;
-            let users = self.deployment.plan.users.iter().map(|user| self.deployment.principal(&user.context));
-            for user in users.chain([self.inspector_name()]) {
+        let _ = self.0.take().map(std::thread::JoinHandle::join);
+    }
+}
+
+thread_local! {
+    static REMOVALS: RefCell<Vec<Removal>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Drop for Real {
+    /// It must not block the test's runtime: DROP DATABASE waits for that runtime's half-open connections.
+    fn drop(&mut self) {
+        let (deployment, server, inspector) = (self.deployment.clone(), self.server(), self.inspector_name());
+        let admin_url = self.variables[URL_VARIABLE].clone();
+        let remove = async move {
+            let api = Management::new(&admin_url, ca_file().as_deref()).unwrap();
+            let _ = api.delete(&["vhosts", &deployment.name]).await;
+            for user in deployment.plan.users.iter().map(|user| deployment.principal(&user.context)).chain([inspector])
+            {
                 let _ = api.delete(&["users", &user]).await;
             }
+            let mut cluster = server.connect(None).await.unwrap();
+            for name in deployment
+                .plan
+                .contexts
+                .iter()
+                .filter(|context| context.persisted)
+                .map(|context| deployment.principal(&context.name))
+            {
+                for sql in
+                    [format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)"), format!("DROP ROLE IF EXISTS {name}")]
+                {
+                    let _ = sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut cluster).await;
+                }
+            }
         };
-        // The test's own runtime cannot be blocked on from inside.
-        std::thread::scope(|scope| {
-            scope
-                .spawn(|| tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(remove));
+        let thread = std::thread::spawn(|| {
+            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(remove)
         });
+        REMOVALS.with_borrow_mut(|removals| removals.push(Removal(Some(thread))));
     }
+}
+
+/// The statement that puts `count` due rows in the outbox. `key` is SQL, and may use the row's number `n`.
+pub fn staging(count: u32, key: &str) -> String {
+    format!(
+        "INSERT INTO symbolon.outbox (id, caller, routing_key, body, available_at, in_doubt)
+         SELECT gen_random_uuid(), '', {key}, convert_to(repeat('x', 256), 'UTF8'), now() - interval '1 hour' + n * interval '1 ms', false
+         FROM generate_series(1, {count}) n;"
+    )
+}
+
+/// The statements that store `count` outcomes and as many finished replies, of the given age.
+pub fn history(count: u32, age: &str) -> String {
+    format!(
+        "INSERT INTO symbolon.outcomes (command_id, caller, fingerprint, request, answer, version, created_at)
+         SELECT gen_random_uuid(), 'testbed_peer', sha256(n::text::bytea), 'request', 'answer', 1, now() - interval '{age}' FROM generate_series(1, {count}) n;
+         INSERT INTO symbolon.outbox (id, caller, routing_key, body, intent, available_at, finished_at)
+         SELECT gen_random_uuid(), 'testbed_peer', repeat('k', 64), repeat('b', 64)::bytea, repeat('i', 48)::bytea, now(), now() - interval '{age}'
+         FROM generate_series(1, {count});"
+    )
 }

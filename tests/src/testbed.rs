@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use symbolon_core::{Fault, HandlerError, QueryContext, Refusal};
-use symbolon_runtime::{Builder, Service};
+use symbolon_runtime::{Builder, Documents, Service};
 use testbed_messaging::Client;
 use testbed_model::v1::*;
 use testbed_model::{EchoHandler, SecretHandler, TestbedQueries};
 use tokio::sync::Semaphore;
+
+use crate::counters::{Bumps, CounterTable};
 
 /// What must never reach a caller.
 pub const DETAIL: &str = "a detail for the log alone";
@@ -89,5 +91,10 @@ impl SecretHandler for Queries {
 pub fn service(probe: &Arc<Probe>) -> Builder {
     let service = Service::builder(crate::TESTBED);
     let queries = Queries { probe: Arc::clone(probe), itself: Client::new(service.transport()) };
-    service.register(testbed_messaging::echo(queries.clone())).register(testbed_messaging::secret(queries))
+    service
+        .migration("0001_counters.sql", include_str!("../owners/testbed/migrations/0001_counters.sql"))
+        .register(testbed_messaging::bump(Bumps(Arc::clone(probe)), Documents))
+        .register(testbed_messaging::bump_row(Bumps(Arc::clone(probe)), CounterTable))
+        .register(testbed_messaging::echo(queries.clone()))
+        .register(testbed_messaging::secret(queries))
 }

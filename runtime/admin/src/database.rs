@@ -13,19 +13,28 @@ pub struct Server(Url);
 impl Server {
     pub fn new(url: &str) -> Result<Self> {
         let url = Url::parse(url).ok().filter(|url| url.scheme().starts_with("postgres"));
-        url.map(Self).with_context(|| format!("{URL_VARIABLE} must be a URL such as postgres://admin:PASSWORD@host:5432/postgres"))
+        url.map(Self).with_context(|| {
+            format!("{URL_VARIABLE} must be a URL such as postgres://admin:PASSWORD@host:5432/postgres")
+        })
     }
 
     /// To `database`, or else to the one that the URL names.
     pub async fn connect(&self, database: Option<&str>) -> Result<PgConnection> {
         let mut url = self.without(&["dbname"].map(|key| database.map(|_| key)));
         database.inspect(|database| url.set_path(database));
-        PgConnection::connect(url.as_str()).await.with_context(|| format!("cannot connect to the database `{}`", url.path().trim_start_matches('/')))
+        PgConnection::connect(url.as_str())
+            .await
+            .with_context(|| format!("cannot connect to the database `{}`", url.path().trim_start_matches('/')))
     }
 
     /// A runtime role's URL: the same server and TLS settings, and nothing of the administrator's login.
     pub(crate) fn url_of(&self, principal: &str, password: &str) -> Result<Url> {
-        login_url(&self.without(&["user", "password", "dbname", "sslcert", "sslkey"].map(Some)), principal, password, principal)
+        login_url(
+            &self.without(&["user", "password", "dbname", "sslcert", "sslkey"].map(Some)),
+            principal,
+            password,
+            principal,
+        )
     }
 
     fn without(&self, keys: &[Option<&str>]) -> Url {

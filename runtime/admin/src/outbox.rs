@@ -52,7 +52,13 @@ pub(crate) async fn run(server: &Server, deployment: &Deployment, command: Comma
         Command::Status(options) => (STATUS, STATUS_COLUMNS, options, u32::MAX),
         Command::List { options, limit } => (LIST, LIST_COLUMNS, options, limit),
     };
-    let mut contexts: Vec<&str> = deployment.plan.contexts.iter().filter(|context| context.persisted).map(|context| context.name.as_str()).collect();
+    let mut contexts: Vec<&str> = deployment
+        .plan
+        .contexts
+        .iter()
+        .filter(|context| context.persisted)
+        .map(|context| context.name.as_str())
+        .collect();
     if let Some(chosen) = &options.context {
         ensure!(contexts.contains(&chosen.as_str()), "`{chosen}` has no database; these have: {}", contexts.join(", "));
         contexts = vec![chosen];
@@ -60,8 +66,13 @@ pub(crate) async fn run(server: &Server, deployment: &Deployment, command: Comma
     let mut rows = Vec::new();
     for context in contexts {
         let mut database = server.connect(Some(&deployment.principal(context))).await?;
-        let found: Vec<sqlx::types::Json<Map<String, Value>>> = sqlx::query_scalar(statement).bind(i64::from(limit)).fetch_all(&mut database).await?;
-        rows.extend(found.into_iter().map(|row| row.0.into_iter().chain([("context".to_owned(), context.into())]).collect::<Value>()));
+        let found: Vec<sqlx::types::Json<Map<String, Value>>> =
+            sqlx::query_scalar(statement).bind(i64::from(limit)).fetch_all(&mut database).await?;
+        rows.extend(
+            found
+                .into_iter()
+                .map(|row| row.0.into_iter().chain([("context".to_owned(), context.into())]).collect::<Value>()),
+        );
     }
     match options.json {
         true => say(format_args!("{:#}", Value::from(rows))),
@@ -78,8 +89,13 @@ fn print_table(columns: &[&str], rows: &[Value]) {
         other => other.to_string(),
     };
     let head = columns.iter().map(|column| column.to_uppercase()).collect();
-    let lines: Vec<Vec<String>> = [head].into_iter().chain(rows.iter().map(|row| columns.iter().map(|column| cell(&row[column])).collect())).collect();
-    let widths: Vec<usize> = (0..columns.len()).map(|column| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0).min(120)).collect();
+    let lines: Vec<Vec<String>> = [head]
+        .into_iter()
+        .chain(rows.iter().map(|row| columns.iter().map(|column| cell(&row[column])).collect()))
+        .collect();
+    let widths: Vec<usize> = (0..columns.len())
+        .map(|column| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0).min(120))
+        .collect();
     for line in &lines {
         say(line.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>().trim_end());
     }

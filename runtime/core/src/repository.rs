@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{BoxFuture, Event, Fault, Value};
 use crate::contract::StagedMessage;
+use crate::{BoxFuture, Event, Fault, Value};
 
 /// The state that one command changes as a whole.
 pub trait Aggregate: Clone + Send + Sync + 'static {

@@ -29,27 +29,39 @@ pub struct Documents;
 impl<A: Document> Keeps<A> for Documents {
     fn keeper(self) -> Keeper<A> {
         let encode = |state: A| Ok(State::Document { schema: A::SCHEMA, json: write_document(&state)? });
-        Keeper { home: Arc::new(Home { name: A::NAME, keeper: TypeId::of::<(Self, A)>(), table: None }), encode, decode: read_document }
+        Keeper {
+            home: Arc::new(Home { name: A::NAME, keeper: TypeId::of::<(Self, A)>(), table: None }),
+            encode,
+            decode: read_document,
+        }
     }
 }
 
 /// serde writes NaN as `null`, and nests deeper than it reads. Such a document would be committed
 /// and then never open again, so it is read back first.
 fn write_document<A: Document>(state: &A) -> Result<String, Fault> {
-    let json = serde_json::to_string(state).map_err(|_| Fault::permanent(format!("`{}` cannot be written as JSON", A::NAME)))?;
-    serde_json::from_str::<A>(&json).map_err(|_| Fault::permanent(format!("this `{}` could not be read back from JSON", A::NAME)))?;
+    let json = serde_json::to_string(state)
+        .map_err(|_| Fault::permanent(format!("`{}` cannot be written as JSON", A::NAME)))?;
+    serde_json::from_str::<A>(&json)
+        .map_err(|_| Fault::permanent(format!("this `{}` could not be read back from JSON", A::NAME)))?;
     Ok(json)
 }
 
 fn read_document<A: Document>(state: State) -> Result<A, Fault> {
-    let State::Document { schema, json } = state else { return Err(Fault::permanent(format!("`{}` is no document", A::NAME))) };
+    let State::Document { schema, json } = state else {
+        return Err(Fault::permanent(format!("`{}` is no document", A::NAME)));
+    };
     // serde's own message may quote a stored value.
     let unfit = |_| Fault::permanent(format!("a stored `{}` of schema {schema} does not fit its type", A::NAME));
     match schema.cmp(&A::SCHEMA) {
         std::cmp::Ordering::Equal => serde_json::from_str(&json).map_err(unfit),
-        std::cmp::Ordering::Greater => Err(Fault::passing(format!("a stored `{}` has schema {schema}, which is newer than this replica's", A::NAME))),
+        std::cmp::Ordering::Greater => Err(Fault::passing(format!(
+            "a stored `{}` has schema {schema}, which is newer than this replica's",
+            A::NAME
+        ))),
         std::cmp::Ordering::Less => {
-            let upgraded = (schema..A::SCHEMA).try_fold(serde_json::from_str(&json).map_err(unfit)?, |document, from| A::upgrade(from, document))?;
+            let upgraded = (schema..A::SCHEMA)
+                .try_fold(serde_json::from_str(&json).map_err(unfit)?, |document, from| A::upgrade(from, document))?;
             serde_json::from_value(upgraded).map_err(unfit)
         }
     }
@@ -64,7 +76,13 @@ pub(crate) trait Decider: Send + Sync {
     fn canonical(&self, command: Bytes) -> Result<Vec<u8>, Invalid>;
 
     /// The encoded response, and all that the handler staged.
-    fn decide<'a>(&'a self, cx: &'a CommandContext, state: Option<State>, version: u64, command: Bytes) -> BoxFuture<'a, Result<(Vec<u8>, Decision<State>), Failure>>;
+    fn decide<'a>(
+        &'a self,
+        cx: &'a CommandContext,
+        state: Option<State>,
+        version: u64,
+        command: Bytes,
+    ) -> BoxFuture<'a, Result<(Vec<u8>, Decision<State>), Failure>>;
 }
 
 pub(crate) struct Kept<A> {
@@ -86,9 +104,16 @@ impl<A: Aggregate> Decider for Kept<A> {
         self.handler.canonical(command)
     }
 
-    fn decide<'a>(&'a self, cx: &'a CommandContext, state: Option<State>, version: u64, command: Bytes) -> BoxFuture<'a, Result<(Vec<u8>, Decision<State>), Failure>> {
+    fn decide<'a>(
+        &'a self,
+        cx: &'a CommandContext,
+        state: Option<State>,
+        version: u64,
+        command: Bytes,
+    ) -> BoxFuture<'a, Result<(Vec<u8>, Decision<State>), Failure>> {
         Box::pin(async move {
-            let mut aggregate = Repository::new(state.map(self.keeper.decode).transpose().map_err(Failure::Fault)?, version);
+            let mut aggregate =
+                Repository::new(state.map(self.keeper.decode).transpose().map_err(Failure::Fault)?, version);
             let response = self.handler.decide(cx, &mut aggregate, command).await?;
             let Decision { change, facts } = aggregate.into_decision();
             let change = match change {
@@ -112,12 +137,19 @@ pub(crate) struct StoreReader<A> {
 impl<A: Aggregate> Reader<A> for StoreReader<A> {
     fn get<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Option<Versioned<A>>, Fault>> {
         Box::pin(async move {
-            let store = self.store.get().ok_or_else(|| Fault::permanent("the service has no database, or has not started"))?;
+            let store =
+                self.store.get().ok_or_else(|| Fault::permanent("the service has no database, or has not started"))?;
             if !is_aggregate_id(id) {
                 return Ok(None);
             }
-            let loaded = store.load(Lookup { home: Arc::clone(&self.keeper.home), aggregate_id: id.to_owned(), command: None }).await?;
-            Ok(loaded.state.map(self.keeper.decode).transpose()?.map(|state| Versioned { state, version: loaded.version }))
+            let loaded = store
+                .load(Lookup { home: Arc::clone(&self.keeper.home), aggregate_id: id.to_owned(), command: None })
+                .await?;
+            Ok(loaded
+                .state
+                .map(self.keeper.decode)
+                .transpose()?
+                .map(|state| Versioned { state, version: loaded.version }))
         })
     }
 }

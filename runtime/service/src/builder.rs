@@ -47,12 +47,19 @@ impl<A: Aggregate, Store: Keeps<A>> Registration for CommandRegistration<A, Stor
 
 impl Builder {
     pub(crate) fn new(manifest: Manifest) -> Self {
-        Self { manifest, limits: Limits::default(), client: Arc::default(), resources: Vec::new(), queries: Vec::new(), commands: Vec::new(), store: LateStore::default(),
-#[cfg(feature = "postgres")]
-database: Default::default(),
-#[cfg(feature = "postgres")]
-migrations: Vec::new(),
-}
+        Self {
+            manifest,
+            limits: Limits::default(),
+            client: Arc::default(),
+            resources: Vec::new(),
+            queries: Vec::new(),
+            commands: Vec::new(),
+            store: LateStore::default(),
+            #[cfg(feature = "postgres")]
+            database: Default::default(),
+            #[cfg(feature = "postgres")]
+            migrations: Vec::new(),
+        }
     }
 
     /// Adds a handler.
@@ -94,7 +101,9 @@ migrations: Vec::new(),
         let context = self.manifest.context;
         let mut handlers: HashMap<&str, usize> = HashMap::new();
         let mut problems = Vec::new();
-        for kind in self.queries.iter().map(|query| query.kind).chain(self.commands.iter().map(|command| command.kind())) {
+        for kind in
+            self.queries.iter().map(|query| query.kind).chain(self.commands.iter().map(|command| command.kind()))
+        {
             *handlers.entry(kind.key).or_default() += 1;
             if kind.owner.name != context {
                 problems

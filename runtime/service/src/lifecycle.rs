@@ -105,12 +105,16 @@ impl Builder {
                 error.cause
             )));
         }
-        self.launch(Adaptors { deployment: settings.deployment, broker, store, clock: Clock::System }, Some(health)).await
+        self.launch(Adaptors { deployment: settings.deployment, broker, store, clock: Clock::System }, Some(health))
+            .await
     }
 
     #[cfg(not(feature = "postgres"))]
     fn database_from(&self, _: &Settings) -> Result<BoxFuture<'static, Result<Arc<dyn Store>, StartError>>, String> {
-        Err(format!("`{}` has a database, so it needs the `postgres` feature of symbolon-runtime", self.manifest.context))
+        Err(format!(
+            "`{}` has a database, so it needs the `postgres` feature of symbolon-runtime",
+            self.manifest.context
+        ))
     }
 
     #[doc(hidden)]
@@ -130,7 +134,13 @@ impl Builder {
             node.spawn_background(serve_health(listener, Arc::clone(&node)));
         }
 
-        let mut service = Service { node: Arc::clone(&node), client, store: store.clone(), resources: Default::default(), health_addr };
+        let mut service = Service {
+            node: Arc::clone(&node),
+            client,
+            store: store.clone(),
+            resources: Default::default(),
+            health_addr,
+        };
         for (name, mut resource) in resources {
             if let Err(fault) = resource.start().await {
                 service.stop().await;
@@ -149,7 +159,11 @@ impl Builder {
         if let Some(store) = store {
             let relay = Relay::start(&node, Arc::clone(&store));
             if let Some(owner) = manifest.owner.filter(|_| !commands.is_empty()) {
-                dispatch::start(&node, names::work_queue(context, context, Role::Command), Commands::new(&node, owner, commands, store, relay));
+                dispatch::start(
+                    &node,
+                    names::work_queue(context, context, Role::Command),
+                    Commands::new(&node, owner, commands, store, relay),
+                );
             }
         }
         node.metrics.readiness.set(LIFECYCLE, true);

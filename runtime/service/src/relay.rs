@@ -40,7 +40,11 @@ impl Relay {
         node.spawn_work(Arc::clone(&relay).poll());
         let upkeep = Arc::clone(&relay);
         node.spawn_work(async move {
-            upkeep.node.draining.run_until_cancelled(async { tokio::join!(upkeep.watch_backlog(), upkeep.purge()) }).await;
+            upkeep
+                .node
+                .draining
+                .run_until_cancelled(async { tokio::join!(upkeep.watch_backlog(), upkeep.purge()) })
+                .await;
         });
         relay
     }
@@ -59,8 +63,10 @@ impl Relay {
     async fn send(&self, row: Row) -> bool {
         let (id, caller, generation) = (row.id, row.caller.clone(), row.generation);
         let published = timeout(LEASE, self.node.broker.publish(self.message(row))).await;
-        let published = published.unwrap_or_else(|_| Published::Unknown("the broker did not confirm it in time".to_owned()));
-        let setback = |error: &str, in_doubt| Some(Setback { error: error.to_owned(), wait: wait_after(generation), in_doubt });
+        let published =
+            published.unwrap_or_else(|_| Published::Unknown("the broker did not confirm it in time".to_owned()));
+        let setback =
+            |error: &str, in_doubt| Some(Setback { error: error.to_owned(), wait: wait_after(generation), in_doubt });
         let (result, failure) = match &published {
             Published::Routed => ("published", None),
             Published::Returned => ("returned", setback("no queue is bound for it", false)),
@@ -76,10 +82,19 @@ impl Relay {
     fn message(&self, Row { id, caller, routing_key, headers, body, .. }: Row) -> Message {
         if caller.is_empty() {
             let exchange = names::out_exchange(self.node.manifest.context);
-            return Message { exchange, label: routing_key.clone(), routing_key, message_id: id.to_string(), headers, body, ..Message::default() };
+            return Message {
+                exchange,
+                label: routing_key.clone(),
+                routing_key,
+                message_id: id.to_string(),
+                headers,
+                body,
+                ..Message::default()
+            };
         }
         // The id as its caller spelled it.
-        let request_id = open::<ReplyMetadata>(body.clone(), |_| false).map_or_else(|_| id.to_string(), |reply| reply.metadata.request_id);
+        let request_id = open::<ReplyMetadata>(body.clone(), |_| false)
+            .map_or_else(|_| id.to_string(), |reply| reply.metadata.request_id);
         reply_message(&self.node, &routing_key, &request_id, headers, body)
     }
 

@@ -86,8 +86,8 @@ impl Default for Limits {
             handler_timeout: Duration::from_secs(60),
             clock_skew: Duration::from_secs(5),
             drain_timeout: Duration::from_secs(20),
-retention: Duration::from_secs(30 * 24 * 60 * 60),
-database_connections: 10,
+            retention: Duration::from_secs(30 * 24 * 60 * 60),
+            database_connections: 10,
         }
     }
 }

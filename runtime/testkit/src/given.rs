@@ -59,13 +59,20 @@ impl<A: Clone> Given<A> {
     }
 
     /// Runs the handler, as in `.when(async |cx, plan| handler.save_plan(cx, plan, command).await)`.
-    pub async fn when<T, R>(self, handler: impl AsyncFnOnce(&CommandContext, &mut Repository<A>) -> Result<T, HandlerError<R>>) -> Then<A, T, R> {
+    pub async fn when<T, R>(
+        self,
+        handler: impl AsyncFnOnce(&CommandContext, &mut Repository<A>) -> Result<T, HandlerError<R>>,
+    ) -> Then<A, T, R> {
         let mut aggregate = Repository::new(self.state.clone(), self.version);
         let result = handler(&self.cx, &mut aggregate).await;
         let decision = aggregate.into_decision();
         let (state, facts) = match decision.change {
-            _ if result.is_err() => return Then { result, state: self.state, version: self.version, facts: Vec::new() },
-            Change::Keep if decision.facts.is_empty() => return Then { result, state: self.state, version: self.version, facts: Vec::new() },
+            _ if result.is_err() => {
+                return Then { result, state: self.state, version: self.version, facts: Vec::new() };
+            }
+            Change::Keep if decision.facts.is_empty() => {
+                return Then { result, state: self.state, version: self.version, facts: Vec::new() };
+            }
             Change::Keep => (self.state, decision.facts),
             Change::Save(state) => (Some(state), decision.facts),
             Change::Remove => (None, decision.facts),

@@ -48,7 +48,8 @@ impl Tables {
     }
 
     fn finish(&mut self, key: (Uuid, String)) {
-        self.finished.extend(self.pending.remove(&key).map(|staged| (key, Staged { available_at: Instant::now(), ..staged })));
+        self.finished
+            .extend(self.pending.remove(&key).map(|staged| (key, Staged { available_at: Instant::now(), ..staged })));
     }
 
     fn commit(&mut self, Commit { home, aggregate_id, command, decision, rows }: Commit) -> Committed {
@@ -58,13 +59,17 @@ impl Tables {
         if let Some(Decided { loaded, change, outcome }) = decision {
             let (version, state) = self.aggregates.entry((home.name, aggregate_id)).or_default();
             let outcomes = self.outcomes.entry((command.caller, command.command_id)).or_default();
-            let clashes = |(stored, _): &(Outcome, _)| stored.fingerprint == outcome.fingerprint || (stored.version.is_some() && outcome.version.is_some());
+            let clashes = |(stored, _): &(Outcome, _)| {
+                stored.fingerprint == outcome.fingerprint || (stored.version.is_some() && outcome.version.is_some())
+            };
             if *version != loaded || outcomes.iter().any(clashes) {
                 return Committed::Lost;
             }
             let bump = u64::from(change.is_some());
             match change {
-                Some(Change::Save(State::Document { json, .. })) if json.replace(r"\\", "").contains(r"\u0000") => return Committed::Refused(unstorable()),
+                Some(Change::Save(State::Document { json, .. })) if json.replace(r"\\", "").contains(r"\u0000") => {
+                    return Committed::Refused(unstorable());
+                }
                 Some(Change::Save(saved)) => *state = Some(saved),
                 Some(Change::Remove) => *state = None,
                 Some(Change::Keep) | None => {}
@@ -99,8 +104,17 @@ impl Store for MemoryStore {
             let (version, state) = tables.aggregates.get(&(home.name, aggregate_id)).cloned().unwrap_or_default();
             let outcomes = command.and_then(|command| tables.outcomes.get(&(command.caller, command.command_id)));
             let receipt = command.and_then(|command| tables.row(command.request_id, command.caller));
-            let receipt = receipt.map(|Staged { row, intent, .. }| Receipt { address: row.routing_key.clone(), intent: intent.clone(), reply: row.body.clone() });
-            Loaded { version, state, outcomes: outcomes.into_iter().flatten().map(|(outcome, _)| outcome.clone()).collect(), receipt }
+            let receipt = receipt.map(|Staged { row, intent, .. }| Receipt {
+                address: row.routing_key.clone(),
+                intent: intent.clone(),
+                reply: row.body.clone(),
+            });
+            Loaded {
+                version,
+                state,
+                outcomes: outcomes.into_iter().flatten().map(|(outcome, _)| outcome.clone()).collect(),
+                receipt,
+            }
         })
     }
 
@@ -116,7 +130,10 @@ impl Store for MemoryStore {
                 staged.postpone(LEASE);
                 match staged.expires_at.is_some_and(|expiry| expiry <= now) {
                     true => expired.push(key.clone()),
-                    false => claimed.push(Claimed { row: staged.row.clone(), in_doubt: std::mem::replace(&mut staged.in_doubt, true) }),
+                    false => claimed.push(Claimed {
+                        row: staged.row.clone(),
+                        in_doubt: std::mem::replace(&mut staged.in_doubt, true),
+                    }),
                 }
             }
             let was_due = !claimed.is_empty() || !expired.is_empty();
@@ -148,8 +165,13 @@ impl Store for MemoryStore {
 
     fn purge(&self, retention: Duration) -> Stored<'_, u64> {
         self.with(move |tables| {
-            let outcomes = tables.outcomes.values_mut().map(|outcomes| outcomes.extract_if(.., |(_, at)| at.elapsed() > retention).count());
-            (outcomes.sum::<usize>() + tables.finished.extract_if(|_, staged| staged.available_at.elapsed() > retention).count()) as u64
+            let outcomes = tables
+                .outcomes
+                .values_mut()
+                .map(|outcomes| outcomes.extract_if(.., |(_, at)| at.elapsed() > retention).count());
+            (outcomes.sum::<usize>()
+                + tables.finished.extract_if(|_, staged| staged.available_at.elapsed() > retention).count())
+                as u64
         })
     }
 

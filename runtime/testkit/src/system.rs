@@ -1,7 +1,7 @@
 //! The services under test, their broker and their clock.
 
-use std::path::{Path, PathBuf};
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -55,7 +55,8 @@ impl System {
         let start = Timestamp::from_timestamp(START_SECONDS, 0).unwrap_or_default();
         Self {
             broker: Server::new(&plan),
-            system: plan.system, stores: Mutex::default(),
+            system: plan.system,
+            stores: Mutex::default(),
             clock: Clock::Following(Instant::now(), start),
             services: Vec::new(),
         }

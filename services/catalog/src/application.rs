@@ -26,14 +26,21 @@ pub struct PublishExerciseUseCase;
 impl PublishExerciseHandler for PublishExerciseUseCase {
     type Aggregate = Exercise;
 
-    async fn publish_exercise(&self, cx: &CommandContext, exercise: &mut Repository<Exercise>, command: PublishExercise) -> Result<v1::Exercise, HandlerError> {
+    async fn publish_exercise(
+        &self,
+        cx: &CommandContext,
+        exercise: &mut Repository<Exercise>,
+        command: PublishExercise,
+    ) -> Result<v1::Exercise, HandlerError> {
         let PublishExercise { title, difficulty } = command;
         let level = match difficulty {
             Difficulty::Unspecified => None,
             Difficulty::Beginner => Some(Level::Beginner),
             Difficulty::Intermediate => Some(Level::Intermediate),
             Difficulty::Advanced => Some(Level::Advanced),
-            Difficulty::Unrecognized(_) => return Err(Refusal::invalid_argument("difficulty", "it is not a known difficulty").into()),
+            Difficulty::Unrecognized(_) => {
+                return Err(Refusal::invalid_argument("difficulty", "it is not a known difficulty").into());
+            }
         };
         let published = Exercise { title: title.clone(), level, retired: false };
         exercise.save(published.clone());
@@ -48,7 +55,12 @@ pub struct RetireExerciseUseCase;
 impl RetireExerciseHandler for RetireExerciseUseCase {
     type Aggregate = Exercise;
 
-    async fn retire_exercise(&self, cx: &CommandContext, exercise: &mut Repository<Exercise>, _: RetireExercise) -> Result<v1::Exercise, HandlerError> {
+    async fn retire_exercise(
+        &self,
+        cx: &CommandContext,
+        exercise: &mut Repository<Exercise>,
+        _: RetireExercise,
+    ) -> Result<v1::Exercise, HandlerError> {
         let current = exercise.get().cloned().ok_or_else(no_such_exercise)?;
         if current.retired {
             return Ok(view(&cx.aggregate_id, exercise.version(), current));

@@ -21,13 +21,18 @@ impl Table for PlanTable {
     type Rejection = NoRejection;
 
     async fn load(&self, database: &mut PgConnection, ids: &[&str]) -> sqlx::Result<Vec<(String, Plan)>> {
-        let select = "SELECT id, revision, teacher_id, student_id, items, note, saved_at FROM plans WHERE id = ANY ($1)";
+        let select =
+            "SELECT id, revision, teacher_id, student_id, items, note, saved_at FROM plans WHERE id = ANY ($1)";
         let rows = sqlx::query_as(select).bind(ids).fetch_all(database).await?;
         Ok(rows.into_iter().map(listed).map(|(id, plan)| (id, plan.state)).collect())
     }
 
     /// No command removes a plan.
-    async fn save(&self, transaction: &mut PgConnection, writes: &[Write<'_, Plan>]) -> Result<(), SaveError<NoRejection>> {
+    async fn save(
+        &self,
+        transaction: &mut PgConnection,
+        writes: &[Write<'_, Plan>],
+    ) -> Result<(), SaveError<NoRejection>> {
         let saved: Vec<_> = writes.iter().filter_map(|write| Some((write, write.state?))).collect();
         let upsert = "INSERT INTO plans (id, revision, teacher_id, student_id, items, note, saved_at)
             SELECT * FROM unnest($1::text[], $2::bigint[], $3::text[], $4::text[], $5::jsonb[], $6::text[], $7::timestamptz[])
@@ -54,7 +59,11 @@ impl PlanPages for PlanPagesInSql {
         Box::pin(async move {
             let select = "SELECT id, revision, teacher_id, student_id, items, note, saved_at FROM plans
                 WHERE teacher_id = $1 AND ($2::text IS NULL OR student_id = $2) AND id > $3 ORDER BY id LIMIT $4";
-            let query = sqlx::query_as(select).bind(wanted.teacher_id).bind(wanted.student_id).bind(wanted.after_id).bind(i64::from(wanted.size));
+            let query = sqlx::query_as(select)
+                .bind(wanted.teacher_id)
+                .bind(wanted.student_id)
+                .bind(wanted.after_id)
+                .bind(i64::from(wanted.size));
             Ok(query.fetch_all(self.0.pool()?).await.map_err(fault)?.into_iter().map(listed).collect())
         })
     }
@@ -72,10 +81,16 @@ impl Table for RosterTable {
         Ok(rows.into_iter().map(|(id, plan_ids)| (id, Roster { plan_ids: plan_ids.into_iter().collect() })).collect())
     }
 
-    async fn save(&self, transaction: &mut PgConnection, writes: &[Write<'_, Roster>]) -> Result<(), SaveError<NoRejection>> {
-        let upsert = "INSERT INTO rosters VALUES ($1, $2) ON CONFLICT (student_id) DO UPDATE SET plan_ids = excluded.plan_ids";
+    async fn save(
+        &self,
+        transaction: &mut PgConnection,
+        writes: &[Write<'_, Roster>],
+    ) -> Result<(), SaveError<NoRejection>> {
+        let upsert =
+            "INSERT INTO rosters VALUES ($1, $2) ON CONFLICT (student_id) DO UPDATE SET plan_ids = excluded.plan_ids";
         for write in writes {
-            let plan_ids: Vec<&str> = write.state.iter().flat_map(|roster| &roster.plan_ids).map(String::as_str).collect();
+            let plan_ids: Vec<&str> =
+                write.state.iter().flat_map(|roster| &roster.plan_ids).map(String::as_str).collect();
             sqlx::query(upsert).bind(write.id).bind(plan_ids).execute(&mut *transaction).await?;
         }
         Ok(())

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use practice_model::v1::{self, AddToRoster, GetPlan, ListPlans, PlanList, PlanReceipt, PlanRecorded, SavePlan, SavePlanRejection};
+use practice_model::v1::{
+    self, AddToRoster, GetPlan, ListPlans, PlanList, PlanReceipt, PlanRecorded, SavePlan, SavePlanRejection,
+};
 use practice_model::{AddToRosterHandler, GetPlanHandler, ListPlansHandler, SavePlanHandler};
-use symbolon_core::{BoxFuture, CommandContext, Empty, Fault, HandlerError, QueryContext, Reader, Refusal, Repository, Versioned};
+use symbolon_core::{
+    BoxFuture, CommandContext, Empty, Fault, HandlerError, QueryContext, Reader, Refusal, Repository, Versioned,
+};
 
 use crate::domain::{Item, Plan, Roster, is_student_id};
 
@@ -43,7 +47,8 @@ pub(crate) struct ListPlansUseCase {
 
 impl ListPlansHandler for ListPlansUseCase {
     async fn list_plans(&self, cx: &QueryContext, query: ListPlans) -> Result<PlanList, HandlerError> {
-        let (teacher_id, student_id, after_id) = (&cx.require_actor()?.id, query.student_id.as_deref(), query.page_token.as_deref().unwrap_or_default());
+        let (teacher_id, student_id, after_id) =
+            (&cx.require_actor()?.id, query.student_id.as_deref(), query.page_token.as_deref().unwrap_or_default());
         if student_id.is_some_and(|id| !is_student_id(id)) {
             return Ok(PlanList::default());
         }
@@ -65,7 +70,12 @@ pub(crate) struct SavePlanUseCase;
 impl SavePlanHandler for SavePlanUseCase {
     type Aggregate = Plan;
 
-    async fn save_plan(&self, cx: &CommandContext, plan: &mut Repository<Plan>, command: SavePlan) -> Result<PlanReceipt, HandlerError<SavePlanRejection>> {
+    async fn save_plan(
+        &self,
+        cx: &CommandContext,
+        plan: &mut Repository<Plan>,
+        command: SavePlan,
+    ) -> Result<PlanReceipt, HandlerError<SavePlanRejection>> {
         let (teacher_id, SavePlan { student_id, items, note }) = (cx.require_actor()?.id.clone(), command);
         if plan.get().is_some_and(|plan| plan.teacher_id != teacher_id) {
             return Err(Refusal::permission_denied("this is another teacher's plan").into());
@@ -77,7 +87,11 @@ impl SavePlanHandler for SavePlanUseCase {
         if !items.is_empty() {
             return Err(SavePlanRejection::UnknownExercise.into());
         }
-        plan.record(PlanRecorded { teacher_id: teacher_id.clone(), student_id: student_id.clone(), note: note.clone() });
+        plan.record(PlanRecorded {
+            teacher_id: teacher_id.clone(),
+            student_id: student_id.clone(),
+            note: note.clone(),
+        });
         plan.save(Plan { teacher_id, student_id, items: Vec::new(), note, saved_at: cx.now });
         Ok(PlanReceipt { plan_id: cx.aggregate_id.clone(), revision: plan.next_version() })
     }
@@ -88,7 +102,12 @@ pub(crate) struct AddToRosterUseCase;
 impl AddToRosterHandler for AddToRosterUseCase {
     type Aggregate = Roster;
 
-    async fn add_to_roster(&self, _: &CommandContext, roster: &mut Repository<Roster>, command: AddToRoster) -> Result<Empty, HandlerError> {
+    async fn add_to_roster(
+        &self,
+        _: &CommandContext,
+        roster: &mut Repository<Roster>,
+        command: AddToRoster,
+    ) -> Result<Empty, HandlerError> {
         let mut next = roster.get().cloned().unwrap_or_default();
         if next.plan_ids.insert(command.plan_id) {
             roster.save(next);
@@ -99,6 +118,15 @@ impl AddToRosterHandler for AddToRosterUseCase {
 
 fn view((id, Versioned { state, version }): ListedPlan) -> v1::Plan {
     let Plan { teacher_id, student_id, items, note, saved_at } = state;
-    let item = |Item { exercise_id, exercise_revision, minutes }| v1::PlanItem { exercise_id, exercise_revision, minutes };
-    v1::Plan { id, revision: version, teacher_id, student_id, items: items.into_iter().map(item).collect(), note, saved_at }
+    let item =
+        |Item { exercise_id, exercise_revision, minutes }| v1::PlanItem { exercise_id, exercise_revision, minutes };
+    v1::Plan {
+        id,
+        revision: version,
+        teacher_id,
+        student_id,
+        items: items.into_iter().map(item).collect(),
+        note,
+        saved_at,
+    }
 }

@@ -42,14 +42,24 @@ impl Publisher {
         let connection = connect(&required("TESTBED_BROKER_URL")).await;
         let channel = connection.create_channel().await.unwrap();
         channel.confirm_select(Default::default()).await.unwrap();
-        let properties = BasicProperties::default().with_delivery_mode(2).with_content_type("application/x-protobuf".into());
+        let properties =
+            BasicProperties::default().with_delivery_mode(2).with_content_type("application/x-protobuf".into());
         Self(channel, properties.with_user_id(connection.status().username().into()))
     }
 
     pub(crate) async fn publish(&self, exchange: &str, key: &str, label: &str, id: &str, body: &[u8]) {
-        let properties = self.1.clone().with_type(label.into()).with_message_id(id.into()).with_correlation_id(id.into());
+        let properties =
+            self.1.clone().with_type(label.into()).with_message_id(id.into()).with_correlation_id(id.into());
         let mandatory = BasicPublishOptions { mandatory: true, immediate: false };
-        assert!(self.0.basic_publish(exchange.into(), key.into(), mandatory, body, properties).await.unwrap().await.unwrap().is_ack());
+        assert!(
+            self.0
+                .basic_publish(exchange.into(), key.into(), mandatory, body, properties)
+                .await
+                .unwrap()
+                .await
+                .unwrap()
+                .is_ack()
+        );
     }
 }
 
@@ -62,7 +72,15 @@ pub(crate) async fn respond() {
             let echo = wire::Echoed { data: echo.data, caller: "testbed_peer".to_owned(), ..Default::default() };
             let reply = Reply { metadata: ReplyMetadata { request_id: metadata.request_id, version: None }, echo };
             let address = delivery.properties.reply_to().as_ref().unwrap().as_str();
-            publisher.publish("testbed.replies", address, "testbed.reply", &reply.metadata.request_id, &reply.encode_to_vec()).await;
+            publisher
+                .publish(
+                    "testbed.replies",
+                    address,
+                    "testbed.reply",
+                    &reply.metadata.request_id,
+                    &reply.encode_to_vec(),
+                )
+                .await;
             delivery.ack(Default::default()).await.unwrap();
         });
     }

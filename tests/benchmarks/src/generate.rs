@@ -60,9 +60,9 @@ pub(crate) fn run() -> Vec<Measured> {
     measured.into_iter().chain(overall).collect()
 }
 
-/// A few contracts are megabytes long, and would make the number of files meaningless.
+/// Compute's few contracts are megabytes each, and would make the number of files meaningless.
 fn is_ordinary(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "proto") && path.metadata().unwrap().len() < 200_000
+    path.extension().is_some_and(|extension| extension == "proto") && !path.iter().any(|step| step == "compute")
 }
 
 fn write_project(project: &Path, corpus: &Path, tree: &str, count: usize) -> u64 {

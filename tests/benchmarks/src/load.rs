@@ -26,7 +26,11 @@ pub(crate) fn part(real: &Real, name: &str) -> Command {
 }
 
 /// Each caller makes one call after another. The first call also waits for the service to start.
-pub(crate) async fn drive<F: Future<Output = ()> + Send>(mut service: Child, callers: usize, call: impl Fn(usize) -> F + Clone + Send + 'static) -> Run {
+pub(crate) async fn drive<F: Future<Output = ()> + Send>(
+    mut service: Child,
+    callers: usize,
+    call: impl Fn(usize) -> F + Clone + Send + 'static,
+) -> Run {
     call(0).await;
     let from = Instant::now() + WARM_UP;
     let caller = |number| {
@@ -44,7 +48,8 @@ pub(crate) async fn drive<F: Future<Output = ()> + Send>(mut service: Child, cal
             }
         })
     };
-    let latencies: Vec<f64> = futures_util::future::join_all((0..callers).map(caller)).await.into_iter().flat_map(Result::unwrap).collect();
+    let latencies: Vec<f64> =
+        futures_util::future::join_all((0..callers).map(caller)).await.into_iter().flat_map(Result::unwrap).collect();
     let peak_megabytes = peak_kilobytes(service.id().unwrap()).unwrap_or(0) / 1000;
     service.kill().await.unwrap();
     Run { per_second: latencies.len() as f64 / MEASURED.as_secs_f64(), median_ms: median(latencies), peak_megabytes }
@@ -53,9 +58,15 @@ pub(crate) async fn drive<F: Future<Output = ()> + Send>(mut service: Child, cal
 /// The median ratio of interleaved runs, and both sides' figures.
 pub(crate) fn compare(rounds: &[[Run; 2]]) -> (f64, String) {
     let side = |side: usize| {
-        let (rate, latency) = (median(rounds.iter().map(|round| round[side].per_second)), median(rounds.iter().map(|round| round[side].median_ms)));
+        let (rate, latency) = (
+            median(rounds.iter().map(|round| round[side].per_second)),
+            median(rounds.iter().map(|round| round[side].median_ms)),
+        );
         format!("{rate:.0}/s, {latency:.2} ms")
     };
     let peak = rounds.iter().map(|[ours, _]| ours.peak_megabytes).max().unwrap_or(0);
-    (median(rounds.iter().map(|[ours, theirs]| ours.per_second / theirs.per_second)), format!("{} against {}; peak {peak} MB", side(0), side(1)))
+    (
+        median(rounds.iter().map(|[ours, theirs]| ours.per_second / theirs.per_second)),
+        format!("{} against {}; peak {peak} MB", side(0), side(1)),
+    )
 }

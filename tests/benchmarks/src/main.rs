@@ -3,9 +3,11 @@
 
 mod bare;
 mod codec;
+mod command;
 mod generate;
 mod load;
 mod query;
+mod usual;
 
 use std::path::PathBuf;
 
@@ -29,6 +31,7 @@ enum Suite {
     Gen,
     Codec,
     Query,
+    Command,
 }
 
 /// What a suite runs as a process of its own.
@@ -40,6 +43,8 @@ enum Part {
     BareResponder,
     #[command(hide = true)]
     Testbed,
+    #[command(hide = true)]
+    UsualService,
 }
 
 struct Measured {
@@ -74,13 +79,15 @@ fn main() {
         Some(Part::ProstBuild { project }) => return generate::baseline(&project),
         Some(Part::BareResponder) => return block_on(bare::respond()),
         Some(Part::Testbed) => return block_on(testbed::service(&Probe::new()).run()).unwrap(),
+        Some(Part::UsualService) => return block_on(usual::serve()),
         None => {}
     }
     let suites = if cli.suites.is_empty() { Suite::value_variants() } else { &cli.suites };
     let measured = suites.iter().flat_map(|suite| match suite {
         Suite::Gen => generate::run(),
         Suite::Codec => codec::run(),
-Suite::Query => block_on(query::run()),
+        Suite::Query => block_on(query::run()),
+        Suite::Command => block_on(command::run()),
     });
     let rows: Vec<_> = measured
         .map(|each| serde_json::json!({"name": each.name, "ratio": each.ratio, "detail": each.detail}))

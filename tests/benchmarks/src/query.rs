@@ -23,7 +23,10 @@ pub(crate) async fn run() -> Vec<Measured> {
     let mut beside = async |name: String, theirs: &mut Command, callers, bytes| {
         let mut rounds = Vec::new();
         for _ in 0..ROUNDS {
-            rounds.push([echoes(&mut part(&real, "testbed"), &client, callers, bytes).await, echoes(theirs, &client, callers, bytes).await]);
+            rounds.push([
+                echoes(&mut part(&real, "testbed"), &client, callers, bytes).await,
+                echoes(theirs, &client, callers, bytes).await,
+            ]);
         }
         let (ratio, detail) = compare(&rounds);
         measured.push(Measured::new(name, ratio, detail));
@@ -42,7 +45,8 @@ async fn echoes(responder: &mut Command, client: &Client, callers: usize, bytes:
     let echo = move |_| {
         let client = client.clone();
         async move {
-            let echoed = client.echo(Call::new().within(PATIENCE), Echo { data: vec![7; bytes], ..Default::default() }).await;
+            let echoed =
+                client.echo(Call::new().within(PATIENCE), Echo { data: vec![7; bytes], ..Default::default() }).await;
             assert_eq!(echoed.unwrap().data.len(), bytes);
         }
     };

@@ -1,5 +1,5 @@
 //! The `testbed` owner as a process. It prints a line when a handler waits, and a line on its
-//! standard input releases one.
+//! standard input releases one. `TESTBED_STOPS_AT` names a step at which it stops dead.
 #![allow(clippy::print_stdout)]
 
 use std::sync::Arc;
@@ -17,5 +17,8 @@ async fn main() -> Result<(), symbolon_runtime::StartError> {
         }
     });
     std::thread::spawn(move || std::io::stdin().lines().for_each(|_| released.release(1)));
-    service(&probe).run().await
+    match std::env::var("TESTBED_STOPS_AT") {
+        Ok(point) => symbolon_tests::mortal::run(probe, point).await,
+        Err(_) => service(&probe).run().await,
+    }
 }

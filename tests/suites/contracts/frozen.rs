@@ -109,7 +109,12 @@ fn practice() {
         saved_at,
     };
     sent("PracticeQuery", &practice::GET_PLAN, query(), GetPlan { id: "p-1".into() });
-    sent("PracticeQuery", &practice::LIST_PLANS, query(), ListPlans { student_id: Some("s".into()), ..Default::default() });
+    sent(
+        "PracticeQuery",
+        &practice::LIST_PLANS,
+        query(),
+        ListPlans { student_id: Some("s".into()), ..Default::default() },
+    );
     sent("PracticeCommand", &practice::SAVE_PLAN, command(), SavePlan { student_id: "s".into(), items, note });
     sent("PracticeCommand", &practice::ADD_TO_ROSTER, command(), AddToRoster { plan_id: "p-1".into() });
     replied("PracticeReply", &practice::GET_PLAN, plan.clone());

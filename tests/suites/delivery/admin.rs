@@ -36,7 +36,7 @@ async fn provisioning_is_idempotent_and_keeps_credentials_private() {
     let variables = credentials.read().unwrap();
     assert_eq!(
         (code, variables.len(), credentials.path().metadata().unwrap().permissions().mode() & 0o777),
-        (0, 3, 0o600),
+        (0, 4, 0o600),
         "{printed}"
     );
     assert!(variables.values().all(|url| !printed.contains(url::Url::parse(url).unwrap().password().unwrap())));
@@ -132,12 +132,12 @@ async fn ports_close(urls: &[&str]) {
 #[tokio::test]
 async fn dev_runs_a_command_passes_its_status_on_and_leaves_nothing() {
     let real = bare_testbed();
-    let script = "echo $TESTBED_BROKER_URL $SYMBOLON_BROKER_ADMIN_URL $SYMBOLON_DATABASE_ADMIN_URL tcp://$TESTBED_HEALTH_ADDR; sleep 600 & exit 7";
+    let script = "echo $TESTBED_DATABASE_URL $TESTBED_BROKER_URL $SYMBOLON_BROKER_ADMIN_URL $SYMBOLON_DATABASE_ADMIN_URL tcp://$TESTBED_HEALTH_ADDR; sleep 600 & exit 7";
     // The output ends only when the command's own child has gone too.
     let output = soon("dev", dev(&real).args(["--", "sh", "-c", script]).output()).await.unwrap();
     let printed = String::from_utf8(output.stdout).unwrap();
     let urls: Vec<&str> = printed.split_whitespace().collect();
-    assert_eq!((output.status.code(), urls.len()), (Some(7), 4), "{}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!((output.status.code(), urls.len()), (Some(7), 5), "{}", String::from_utf8_lossy(&output.stderr));
     ports_close(&urls).await;
 }
 

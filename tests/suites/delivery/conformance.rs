@@ -121,6 +121,8 @@ macro_rules! on_both {
     };
 }
 
+pub(crate) use on_both;
+
 on_both! {
     a_handler_knows_its_caller_and_actor,
     each_failure_has_its_own_answer,

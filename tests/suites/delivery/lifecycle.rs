@@ -32,7 +32,9 @@ async fn every_problem_is_listed_before_any_connection() {
     for problem in [
         "`testbed.query.echo` has no handler",
         "`testbed.query.secret` has 2 handlers",
+        "`testbed.command.bump` has no handler",
         "TESTBED_BROKER_URL is not set",
+        "TESTBED_DATABASE_URL is not set",
     ] {
         assert!(error.contains(problem), "{error}");
     }

@@ -3,8 +3,13 @@
 
 mod admin;
 mod classroom;
+mod commands;
 mod conformance;
+mod crashes;
+mod database;
 mod lifecycle;
+mod migrations;
 mod outages;
+mod outbox;
 mod permissions;
 mod support;

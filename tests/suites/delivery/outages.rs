@@ -24,7 +24,7 @@ pub(crate) async fn private_broker() -> (RabbitMq, Real) {
     let tls =
         ca_file.as_ref().and_then(|file| Path::new(file).parent()).filter(|folder| folder.join("server.key").exists());
     let broker = RabbitMq::start(tls).await.unwrap();
-    let real = Real::provisioned(&repository().join("tests/owners"), &broker.admin_url).await;
+    let real = Real::testbed_on(&broker.admin_url).await;
     (broker, real)
 }
 

@@ -14,8 +14,8 @@ use symbolon_tests::{PATIENCE, eventually, soon};
 use symbolon_wire::envelope::seal;
 use symbolon_wire::metadata::{CommandMetadata, wire_time};
 use symbolon_wire::{Kind, names};
-use testbed_messaging::kinds::ECHO;
-use testbed_model::v1::{Behaviour, Echo};
+use testbed_messaging::kinds::{BUMP, ECHO};
+use testbed_model::v1::{Behaviour, Bump, Echo};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
@@ -25,6 +25,10 @@ pub(crate) fn call() -> Call {
 
 pub(crate) fn echo(behaviour: Behaviour) -> Echo {
     Echo { behaviour, ..Default::default() }
+}
+
+pub(crate) fn bump(amount: i64, behaviour: Behaviour) -> Bump {
+    Bump { amount, behaviour, ..Default::default() }
 }
 
 pub(crate) fn now() -> Timestamp {
@@ -61,6 +65,21 @@ impl Raw {
 
     pub(crate) fn echo(caller: &str) -> Self {
         Self::new(caller, &ECHO.kind, &new_address(caller), now())
+    }
+
+    /// From the peer, for the counter `c`.
+    pub(crate) fn bump(address: &str, now: Timestamp, command: Bump) -> Self {
+        Self::new("testbed_peer", &BUMP.kind, address, now).with(|raw| {
+            raw.payload = testbed_messaging::codec::encode(command).unwrap();
+            raw.metadata.command_id = Uuid::new_v4().to_string();
+            raw.metadata.aggregate_id = "c".to_owned();
+            raw.metadata.issued_at = Some(wire_time(now));
+        })
+    }
+
+    /// The same command in another request.
+    pub(crate) fn again(&self) -> Self {
+        self.clone().with(|raw| raw.metadata.request_id = Uuid::new_v4().to_string())
     }
 
     pub(crate) fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {

@@ -23,7 +23,14 @@ type Histories = [(&'static str, Vec<Migration>); 2];
 
 fn persisted(deployment: &Deployment) -> Result<Vec<(&Context, Histories)>> {
     let contexts = deployment.plan.contexts.iter().filter(|context| context.persisted);
-    contexts.map(|context| Ok((context, [(RUNTIME_HISTORY, migrations::runtime()), (CONTEXT_HISTORY, own_migrations(deployment, context)?)]))).collect()
+    contexts
+        .map(|context| {
+            Ok((
+                context,
+                [(RUNTIME_HISTORY, migrations::runtime()), (CONTEXT_HISTORY, own_migrations(deployment, context)?)],
+            ))
+        })
+        .collect()
 }
 
 /// The `.sql` files of `<path>/migrations`, in order of their leading numbers.
@@ -39,8 +46,15 @@ fn own_migrations(deployment: &Deployment, context: &Context) -> Result<Vec<Migr
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if !name.starts_with('.') && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql")) {
             let number = name.split(|c: char| !c.is_ascii_digit()).next().and_then(|digits| digits.parse::<u64>().ok());
-            let number = number.with_context(|| format!("{} must begin with a number, as in 0001_plans.sql", path.display()))?;
-            found.push((number, Migration::new(&name, &fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?)));
+            let number =
+                number.with_context(|| format!("{} must begin with a number, as in 0001_plans.sql", path.display()))?;
+            found.push((
+                number,
+                Migration::new(
+                    &name,
+                    &fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?,
+                ),
+            ));
         }
     }
     found.sort_by(|a, b| (a.0, &a.1.name).cmp(&(b.0, &b.1.name)));
@@ -56,7 +70,10 @@ pub async fn run(server: &Server, deployment: &Deployment, credentials: Option<&
     }
     for (context, histories) in contexts {
         let principal = deployment.principal(&context.name);
-        migrator.context(&context.name, &principal, &histories).await.with_context(|| format!("in the database `{principal}`"))?;
+        migrator
+            .context(&context.name, &principal, &histories)
+            .await
+            .with_context(|| format!("in the database `{principal}`"))?;
     }
     migrator.cluster.close().await?;
     Ok(migrator.steps)
@@ -85,7 +102,8 @@ impl Migrator<'_> {
         let has_database = self.holds("SELECT EXISTS (SELECT FROM pg_database WHERE datname = $1)", principal).await?;
         self.steps.extend((!has_role).then(|| format!("{CREATE_ROLE} `{principal}`")));
         self.steps.extend((!has_database).then(|| format!("create the database `{principal}`")));
-        let is_open = "SELECT has_database_privilege('public', $1, 'CONNECT') OR has_database_privilege($1::name, $1, 'CREATE')";
+        let is_open =
+            "SELECT has_database_privilege('public', $1, 'CONNECT') OR has_database_privilege($1::name, $1, 'CREATE')";
         if has_role && has_database && self.holds(is_open, principal).await? {
             self.steps.push(format!("close the database `{principal}` to other roles and to schema changes"));
         }
@@ -93,8 +111,15 @@ impl Migrator<'_> {
             if !has_role {
                 // The file comes first, so that no role can exist whose password nobody has.
                 let password = new_password();
-                credentials.add(&[(names::variable(context, "DATABASE_URL"), self.server.url_of(principal, &password)?.into())].into())?;
-                execute(&mut self.cluster, format!("{} PASSWORD {}", sql::create_role(principal), sql::literal(&password))).await?;
+                credentials.add(
+                    &[(names::variable(context, "DATABASE_URL"), self.server.url_of(principal, &password)?.into())]
+                        .into(),
+                )?;
+                execute(
+                    &mut self.cluster,
+                    format!("{} PASSWORD {}", sql::create_role(principal), sql::literal(&password)),
+                )
+                .await?;
             }
             if !has_database {
                 execute(&mut self.cluster, sql::create_database(principal)).await?;
@@ -112,10 +137,20 @@ impl Migrator<'_> {
         Ok(database.close().await?)
     }
 
-    async fn history(&mut self, database: &mut PgConnection, principal: &str, history: &'static str, wanted: &[Migration]) -> Result<()> {
+    async fn history(
+        &mut self,
+        database: &mut PgConnection,
+        principal: &str,
+        history: &'static str,
+        wanted: &[Migration],
+    ) -> Result<()> {
         let applied = migrations::applied(database, history).await?;
-        for Migration { name, .. } in wanted.iter().filter(|wanted| applied.get(&wanted.name).is_some_and(|found| *found != wanted.checksum)) {
-            let remedy = format!("restore `{name}`, which was altered after it was applied to `{principal}`, and put the change in a new migration");
+        for Migration { name, .. } in
+            wanted.iter().filter(|wanted| applied.get(&wanted.name).is_some_and(|found| *found != wanted.checksum))
+        {
+            let remedy = format!(
+                "restore `{name}`, which was altered after it was applied to `{principal}`, and put the change in a new migration"
+            );
             ensure!(self.credentials.is_none(), remedy);
             self.steps.push(remedy);
         }
@@ -123,7 +158,9 @@ impl Migrator<'_> {
             self.steps.push(format!("apply `{}` to `{principal}`", migration.name));
             if self.credentials.is_some() {
                 let mut transaction = database.begin().await?;
-                execute(&mut transaction, migration.sql.clone()).await.with_context(|| format!("`{}` failed, and was rolled back", migration.name))?;
+                execute(&mut transaction, migration.sql.clone())
+                    .await
+                    .with_context(|| format!("`{}` failed, and was rolled back", migration.name))?;
                 execute(&mut transaction, sql::record(history, migration)).await?;
                 transaction.commit().await?;
             }
@@ -134,18 +171,30 @@ impl Migrator<'_> {
 
 /// A psql script that does the same, whatever state the server is in.
 pub fn export(deployment: &Deployment) -> Result<String> {
-    let unless = |question: String, then: String| format!("SELECT NOT EXISTS ({question}) AS missing \\gset\n\\if :missing\n{then}\n\\endif\n");
+    let unless = |question: String, then: String| {
+        format!("SELECT NOT EXISTS ({question}) AS missing \\gset\n\\if :missing\n{then}\n\\endif\n")
+    };
     let mut script = "-- Run with psql, as the administrator. Then give each new role a password with \\password.\n\\set ON_ERROR_STOP on\n".to_owned();
     for (context, histories) in persisted(deployment)? {
         let principal = deployment.principal(&context.name);
         let name = sql::literal(&principal);
         script += &unless(format!("SELECT FROM pg_roles WHERE rolname = {name}"), sql::create_role(&principal) + ";");
-        script += &unless(format!("SELECT FROM pg_database WHERE datname = {name}"), sql::create_database(&principal) + ";");
+        script +=
+            &unless(format!("SELECT FROM pg_database WHERE datname = {name}"), sql::create_database(&principal) + ";");
         script += &format!("\\connect {}\n{}", sql::identifier(&principal), sql::prepare(&principal));
-        for (history, migration) in histories.iter().flat_map(|(history, all)| all.iter().map(move |migration| (history, migration))) {
+        for (history, migration) in
+            histories.iter().flat_map(|(history, all)| all.iter().map(move |migration| (history, migration)))
+        {
             // An altered migration is taken for a missing one, and then fails on its name.
-            let question = format!("SELECT FROM {history} WHERE name = {} AND checksum = {}", sql::literal(&migration.name), sql::literal(&migration.checksum));
-            script += &unless(question, format!("BEGIN;\n{};\n{}\n;\nCOMMIT;", sql::record(history, migration), migration.sql.trim_end()));
+            let question = format!(
+                "SELECT FROM {history} WHERE name = {} AND checksum = {}",
+                sql::literal(&migration.name),
+                sql::literal(&migration.checksum)
+            );
+            script += &unless(
+                question,
+                format!("BEGIN;\n{};\n{}\n;\nCOMMIT;", sql::record(history, migration), migration.sql.trim_end()),
+            );
         }
     }
     Ok(script)

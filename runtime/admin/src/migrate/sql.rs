@@ -43,5 +43,9 @@ pub(super) fn prepare(principal: &str) -> String {
 }
 
 pub(super) fn record(history: &str, migration: &Migration) -> String {
-    format!("INSERT INTO {history} (name, checksum) VALUES ({}, {})", literal(&migration.name), literal(&migration.checksum))
+    format!(
+        "INSERT INTO {history} (name, checksum) VALUES ({}, {})",
+        literal(&migration.name),
+        literal(&migration.checksum)
+    )
 }

@@ -125,7 +125,11 @@ impl Gate {
             "" => self.role == Role::Command,
             address => !is_private && is_reply_address(address, sender, self.node.manifest.context),
         };
-        if has_valid_address { Ok(Admitted { sender: sender.to_owned(), metadata, known }) } else { Err(Refused::ReplyAddress) }
+        if has_valid_address {
+            Ok(Admitted { sender: sender.to_owned(), metadata, known })
+        } else {
+            Err(Refused::ReplyAddress)
+        }
     }
 
     fn authorise(&self, sender: &str, kind: &Kind, metadata: &CommandMetadata) -> Result<&'static str, Refused> {

@@ -19,7 +19,9 @@ impl Fingerprint {
         let version = metadata.expected_version.map(u64::to_be_bytes);
         let version = version.as_ref().map_or(&[][..], |bytes| bytes);
         let mut target = Sha256::new();
-        for part in [decider.kind().key.as_bytes(), metadata.aggregate_id.as_bytes(), version, metadata.actor_id().as_bytes()] {
+        for part in
+            [decider.kind().key.as_bytes(), metadata.aggregate_id.as_bytes(), version, metadata.actor_id().as_bytes()]
+        {
             target.update((part.len() as u64).to_be_bytes());
             target.update(part);
         }
@@ -29,7 +31,8 @@ impl Fingerprint {
     /// The stored half was made under the schema of its day, so a mismatch is tried again under today's.
     pub(super) fn matches(&self, decider: &dyn Decider, stored: &Outcome) -> bool {
         let (target, payload) = self.0.split_at(HALF);
-        stored.fingerprint == self.0 || (stored.fingerprint.starts_with(target) && payload_half(decider, &stored.request) == payload)
+        stored.fingerprint == self.0
+            || (stored.fingerprint.starts_with(target) && payload_half(decider, &stored.request) == payload)
     }
 }
 

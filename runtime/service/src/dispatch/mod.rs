@@ -13,5 +13,5 @@ mod worker;
 
 pub(crate) use command::Commands;
 pub(crate) use query::Queries;
-pub(crate) use worker::{Dispatcher, start};
 pub(crate) use reply::message as reply_message;
+pub(crate) use worker::{Dispatcher, start};

@@ -58,7 +58,12 @@ impl<'a> ReplyTo<'a> {
         let attempts = async {
             let mut backoff = Backoff::brisk();
             loop {
-                match self.node.broker.publish(message(self.node, self.address, self.request_id, trace::current(), body.clone())).await {
+                match self
+                    .node
+                    .broker
+                    .publish(message(self.node, self.address, self.request_id, trace::current(), body.clone()))
+                    .await
+                {
                     Published::Routed => return true,
                     Published::Returned => return false,
                     Published::NotSent(cause) | Published::Unknown(cause) => {

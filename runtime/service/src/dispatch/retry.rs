@@ -65,13 +65,21 @@ impl Unfinished<'_> {
         let mut headers = trace::extract(&self.message.headers);
         headers.extend([(CALLER.to_owned(), self.sender.to_owned()), (ATTEMPTS.to_owned(), attempts.to_string())]);
         headers.extend(error.map(|error| (ERROR.to_owned(), error)));
-        let copy = Message { exchange: names::retry_exchange(self.node.manifest.context), routing_key: target, headers, ..self.message.clone() };
+        let copy = Message {
+            exchange: names::retry_exchange(self.node.manifest.context),
+            routing_key: target,
+            headers,
+            ..self.message.clone()
+        };
         let mut backoff = Backoff::brisk();
         loop {
             match self.node.broker.publish(copy.clone()).await {
                 Published::Routed => return Verdict::Acknowledge,
                 Published::Returned => {
-                    tracing::error!(queue = copy.routing_key, "the broker lacks this queue, so the message is dead-lettered; provision it");
+                    tracing::error!(
+                        queue = copy.routing_key,
+                        "the broker lacks this queue, so the message is dead-lettered; provision it"
+                    );
                     return Verdict::Reject;
                 }
                 Published::NotSent(_) | Published::Unknown(_) => backoff.wait().await,

@@ -25,7 +25,10 @@ pub struct Home {
 
 #[derive(Clone)]
 pub enum State {
-    Document { schema: u32, json: String },
+    Document {
+        schema: u32,
+        json: String,
+    },
     /// The aggregate itself, for the context's own adaptor.
     Own(Arc<dyn Any + Send + Sync>),
 }

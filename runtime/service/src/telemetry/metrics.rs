@@ -62,11 +62,21 @@ impl Metrics {
                 Counter::default(),
             ),
             reruns: add(to, "command_reruns", "Decisions that lost a race and were made again", Counter::default()),
-outbox_attempts: add(to, "outbox_attempts", "Attempts to publish an outbox row, by their result", Family::default()),
-outbox_repeats: add(to, "outbox_repeats", "Attempts that may duplicate an earlier one", Counter::default()),
-outbox_pending: add(to, "outbox_pending", "Outbox rows that are due and not yet published", Gauge::default()),
-outbox_oldest_seconds: add(to, "outbox_oldest_seconds", "The age of the oldest of those", Gauge::default()),
-readiness: Readiness::default(),
+            outbox_attempts: add(
+                to,
+                "outbox_attempts",
+                "Attempts to publish an outbox row, by their result",
+                Family::default(),
+            ),
+            outbox_repeats: add(to, "outbox_repeats", "Attempts that may duplicate an earlier one", Counter::default()),
+            outbox_pending: add(
+                to,
+                "outbox_pending",
+                "Outbox rows that are due and not yet published",
+                Gauge::default(),
+            ),
+            outbox_oldest_seconds: add(to, "outbox_oldest_seconds", "The age of the oldest of those", Gauge::default()),
+            readiness: Readiness::default(),
             registry,
         }
     }

@@ -20,12 +20,20 @@ pub trait Table: Send + Sync + 'static {
     type Rejection: Enumeration;
 
     /// Those of `ids` that exist, each with its id.
-    fn load(&self, database: &mut PgConnection, ids: &[&str]) -> impl Future<Output = sqlx::Result<Vec<(String, Self::Aggregate)>>> + Send;
+    fn load(
+        &self,
+        database: &mut PgConnection,
+        ids: &[&str],
+    ) -> impl Future<Output = sqlx::Result<Vec<(String, Self::Aggregate)>>> + Send;
 
     /// Runs in the commit's transaction, once the versions have been checked, with `writes` in order
     /// of id. It may lock and check other rows. If it fails for several writes, they are rolled back
     /// and it is called for each alone, so an error need not say whose it is.
-    fn save(&self, transaction: &mut PgConnection, writes: &[Write<'_, Self::Aggregate>]) -> impl Future<Output = Result<(), SaveError<Self::Rejection>>> + Send;
+    fn save(
+        &self,
+        transaction: &mut PgConnection,
+        writes: &[Write<'_, Self::Aggregate>],
+    ) -> impl Future<Output = Result<(), SaveError<Self::Rejection>>> + Send;
 }
 
 /// One aggregate's change.
@@ -70,7 +78,9 @@ pub struct Database(pub(super) Arc<OnceLock<PgPool>>);
 impl Database {
     /// The service's pool. There is none before the start, or in the test kit.
     pub fn pool(&self) -> Result<&PgPool, Fault> {
-        self.0.get().ok_or_else(|| Fault::permanent("there is no database here; in the test kit, give the handler a fake of this port"))
+        self.0.get().ok_or_else(|| {
+            Fault::permanent("there is no database here; in the test kit, give the handler a fake of this port")
+        })
     }
 }
 

@@ -32,7 +32,10 @@ pub(super) trait Work: 'static {
     }
 
     /// One result for each member, in order.
-    fn run(connection: &mut PgConnection, members: Arc<Vec<Self::Member>>) -> BoxFuture<'_, Result<Vec<Self::Result>, Error>>;
+    fn run(
+        connection: &mut PgConnection,
+        members: Arc<Vec<Self::Member>>,
+    ) -> BoxFuture<'_, Result<Vec<Self::Result>, Error>>;
 
     /// What a lone member's error means.
     fn failed(error: Error) -> Result<Self::Result, StoreError> {
@@ -55,7 +58,12 @@ impl<W: Work> Batcher<W> {
                     tokio::time::sleep(W::LINGER).await;
                 }
                 let mut bytes = W::bytes(&first.0);
-                let more = std::iter::from_fn(|| (bytes < MAX_BYTES).then(|| waiting.try_recv().ok()).flatten().inspect(|next| bytes += W::bytes(&next.0)));
+                let more = std::iter::from_fn(|| {
+                    (bytes < MAX_BYTES)
+                        .then(|| waiting.try_recv().ok())
+                        .flatten()
+                        .inspect(|next| bytes += W::bytes(&next.0))
+                });
                 let (members, done) = [first].into_iter().chain(more).take(MAX_MEMBERS).unzip();
                 let _ = tokio::time::timeout(HEAD_START, tokio::spawn(run::<W>(pool.clone(), members, done))).await;
             }
@@ -74,9 +82,15 @@ fn run<W: Work>(pool: PgPool, members: Vec<W::Member>, mut done: Vec<Done<W>>) -
     Box::pin(async move {
         let (members, is_shared) = (Arc::new(members), done.len() > 1);
         let shared = Arc::clone(&members);
-        match with_connection(&pool, if is_shared { SHARED_PATIENCE } else { PATIENCE }, |connection| W::run(connection, shared)).await {
+        match with_connection(&pool, if is_shared { SHARED_PATIENCE } else { PATIENCE }, |connection| {
+            W::run(connection, shared)
+        })
+        .await
+        {
             Ok(results) => done.into_iter().zip(results).for_each(|(done, result)| drop(done.send(Ok(result)))),
-            Err(Error::Store(outage @ StoreError::Unavailable(_))) => done.into_iter().for_each(|done| drop(done.send(Err(outage.clone())))),
+            Err(Error::Store(outage @ StoreError::Unavailable(_))) => {
+                done.into_iter().for_each(|done| drop(done.send(Err(outage.clone()))))
+            }
             Err(_) if is_shared => {
                 for (member, done) in Arc::into_inner(members).unwrap_or_default().into_iter().zip(done) {
                     tokio::spawn(run::<W>(pool.clone(), vec![member], vec![done]));

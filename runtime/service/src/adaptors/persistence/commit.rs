@@ -13,8 +13,10 @@ use super::table::by_table;
 use crate::ports::store::{Commit, Committed, LEASE, Outcome, State, StoreError};
 
 /// A frozen replica must not keep its locks, and a slow save must not keep its neighbours'.
-const BEGIN_ALONE: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL statement_timeout = '30s'";
-const BEGIN_SHARED: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '2s'; SET LOCAL statement_timeout = '1s'";
+const BEGIN_ALONE: &str =
+    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL statement_timeout = '30s'";
+const BEGIN_SHARED: &str =
+    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '2s'; SET LOCAL statement_timeout = '1s'";
 
 pub(super) struct Commits;
 
@@ -24,13 +26,17 @@ impl Work for Commits {
 
     fn bytes(commit: &Commit) -> usize {
         let stored = outcome(commit).map_or(0, |outcome| outcome.request.len() + outcome.answer.len());
-        stored + document(commit).map_or(0, |(_, json)| json.len()) + commit.rows.iter().map(|new| new.row.body.len()).sum::<usize>()
+        stored
+            + document(commit).map_or(0, |(_, json)| json.len())
+            + commit.rows.iter().map(|new| new.row.body.len()).sum::<usize>()
     }
 
     fn run(connection: &mut PgConnection, commits: Arc<Vec<Commit>>) -> BoxFuture<'_, Result<Vec<Committed>, Error>> {
         Box::pin(async move {
             let won = if commits.iter().any(saves_to_own_table) {
-                sqlx::raw_sql(if commits.len() > 1 { BEGIN_SHARED } else { BEGIN_ALONE }).execute(&mut *connection).await?;
+                sqlx::raw_sql(if commits.len() > 1 { BEGIN_SHARED } else { BEGIN_ALONE })
+                    .execute(&mut *connection)
+                    .await?;
                 let won = write_with_own_tables(connection, &commits).await;
                 finish(connection, won).await?
             } else {
@@ -90,8 +96,10 @@ async fn write_with_own_tables(connection: &mut PgConnection, commits: &[Commit]
 
 /// Says which members still had their versions.
 async fn write(connection: &mut PgConnection, commits: &[Commit]) -> Result<Vec<bool>, Error> {
-    let rows: Vec<_> = (1_i64..).zip(commits).flat_map(|(member, commit)| commit.rows.iter().map(move |new| (member, new))).collect();
-    let headers = |headers: &crate::ports::Headers| (!headers.is_empty()).then(|| serde_json::json!(headers).to_string());
+    let rows: Vec<_> =
+        (1_i64..).zip(commits).flat_map(|(member, commit)| commit.rows.iter().map(move |new| (member, new))).collect();
+    let headers =
+        |headers: &crate::ports::Headers| (!headers.is_empty()).then(|| serde_json::json!(headers).to_string());
     let statement = "SELECT symbolon.commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)";
     let winners: Vec<i64> = sqlx::query_scalar(statement)
         .bind(column(commits, |commit| commit.home.name))

@@ -38,21 +38,31 @@ impl From<sqlx::Error> for Error {
         use sqlx::Error::{Database, Io, PoolClosed, PoolTimedOut, Protocol, Tls, WorkerCrashed};
         let refused = match &error {
             Database(refused) => refused,
-            Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed | WorkerCrashed => return Self::Store(StoreError::Unavailable(error.to_string())),
+            Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed | WorkerCrashed => {
+                return Self::Store(StoreError::Unavailable(error.to_string()));
+            }
             _ => return Self::Store(StoreError::Permanent(error.to_string())),
         };
         let code = refused.code().unwrap_or_default();
         // The message of a data exception, or of a raised one, may quote a value.
-        let message = if code.starts_with("22") || code.starts_with("P0") { "a value was refused" } else { refused.message() };
+        let message =
+            if code.starts_with("22") || code.starts_with("P0") { "a value was refused" } else { refused.message() };
         let text = format!("SQLSTATE {code}: {message}");
-        let is_ours = refused.try_downcast_ref::<sqlx::postgres::PgDatabaseError>().is_some_and(|refused| refused.schema() == Some("symbolon"));
+        let is_ours = refused
+            .try_downcast_ref::<sqlx::postgres::PgDatabaseError>()
+            .is_some_and(|refused| refused.schema() == Some("symbolon"));
         match &*code {
             "23505" if is_ours => Self::Lost,
             "40001" | "40P01" | "55P03" => Self::Lost,
             "22021" | "22P05" => Self::Refused(unstorable()),
             "57014" => Self::Store(StoreError::Passing(text)),
             // Connections, logins, resources, shutdowns, disks, a standby, and a missing database.
-            code if ["08", "28", "53", "55000", "57", "58", "25006", "25P03", "3D"].iter().any(|class| code.starts_with(class)) => Self::Store(StoreError::Unavailable(text)),
+            code if ["08", "28", "53", "55000", "57", "58", "25006", "25P03", "3D"]
+                .iter()
+                .any(|class| code.starts_with(class)) =>
+            {
+                Self::Store(StoreError::Unavailable(text))
+            }
             _ => Self::Store(StoreError::Permanent(text)),
         }
     }
@@ -75,7 +85,10 @@ pub(super) async fn with_connection<T>(
     Err(error)
 }
 
-pub(super) fn run<'a, T: Send + 'a>(pool: &'a PgPool, work: impl FnOnce(&mut PgConnection) -> BoxFuture<'_, Result<T, Error>> + Send + 'a) -> Stored<'a, T> {
+pub(super) fn run<'a, T: Send + 'a>(
+    pool: &'a PgPool,
+    work: impl FnOnce(&mut PgConnection) -> BoxFuture<'_, Result<T, Error>> + Send + 'a,
+) -> Stored<'a, T> {
     Box::pin(async move { with_connection(pool, PATIENCE, work).await.map_err(Error::into_store_error) })
 }
 

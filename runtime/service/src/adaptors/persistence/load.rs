@@ -51,7 +51,9 @@ async fn load(connection: &mut PgConnection, lookups: &[Lookup]) -> Result<Vec<L
     }
     for (table, members) in by_table(lookups.iter().map(|lookup| &*lookup.home).enumerate()) {
         let states = table.load(connection, column(&members, |member| lookups[*member].aggregate_id.as_str())).await?;
-        members.into_iter().for_each(|member| loaded[member].state = states.get(&lookups[member].aggregate_id).cloned());
+        members
+            .into_iter()
+            .for_each(|member| loaded[member].state = states.get(&lookups[member].aggregate_id).cloned());
     }
     Ok(loaded)
 }
@@ -68,7 +70,12 @@ fn read(row: &PgRow, loaded: &mut Loaded) -> sqlx::Result<()> {
         loaded.receipt = Some(Receipt { address, intent: bytes("intent")?, reply: bytes("reply")?.into() });
     }
     if let Some(fingerprint) = row.try_get("fingerprint")? {
-        loaded.outcomes.push(Outcome { fingerprint, request: bytes("request")?.into(), version: version("outcome_version")?, answer: bytes("answer")?.into() });
+        loaded.outcomes.push(Outcome {
+            fingerprint,
+            request: bytes("request")?.into(),
+            version: version("outcome_version")?,
+            answer: bytes("answer")?.into(),
+        });
     }
     Ok(())
 }

@@ -31,17 +31,27 @@ pub fn runtime() -> Vec<Migration> {
 
 /// Checksums by name. A database that was never migrated has none.
 pub async fn applied(connection: &mut PgConnection, history: &'static str) -> sqlx::Result<HashMap<String, String>> {
-    let exists: bool = sqlx::query_scalar("SELECT to_regclass($1) IS NOT NULL").bind(history).fetch_one(&mut *connection).await?;
+    let exists: bool =
+        sqlx::query_scalar("SELECT to_regclass($1) IS NOT NULL").bind(history).fetch_one(&mut *connection).await?;
     if !exists {
         return Ok(HashMap::new());
     }
-    Ok(sqlx::query_as(AssertSqlSafe(format!("SELECT name, checksum FROM {history}"))).fetch_all(connection).await?.into_iter().collect())
+    Ok(sqlx::query_as(AssertSqlSafe(format!("SELECT name, checksum FROM {history}")))
+        .fetch_all(connection)
+        .await?
+        .into_iter()
+        .collect())
 }
 
 /// Newer migrations than this build knows are no problem: they come first in a rollout.
-pub(super) async fn problems(connection: &mut PgConnection, own: &[Migration]) -> Result<Vec<String>, super::connection::Error> {
+pub(super) async fn problems(
+    connection: &mut PgConnection,
+    own: &[Migration],
+) -> Result<Vec<String>, super::connection::Error> {
     let mut problems = Vec::new();
-    for (history, whose, needed) in [(RUNTIME_HISTORY, "the runtime's", &runtime()[..]), (CONTEXT_HISTORY, "the context's", own)] {
+    for (history, whose, needed) in
+        [(RUNTIME_HISTORY, "the runtime's", &runtime()[..]), (CONTEXT_HISTORY, "the context's", own)]
+    {
         let applied = applied(connection, history).await?;
         problems.extend(needed.iter().filter_map(|Migration { name, checksum, .. }| match applied.get(name) {
             None => Some(format!("{whose} migration `{name}` has not been applied; run `symbolon-admin migrate`")),

@@ -37,21 +37,37 @@ impl Postgres {
         let options: PgConnectOptions = url.parse().ok().filter(|_| url.starts_with("postgres"))?;
         let pool = PgPoolOptions::new().max_connections(connections.max(1)).acquire_timeout(Duration::from_secs(5));
         let pool = pool.test_before_acquire(false).connect_lazy_with(options);
-        Some(Self { loads: Batcher::start(&pool), commits: Batcher::start(&pool), settlements: Batcher::start(&pool), pool })
+        Some(Self {
+            loads: Batcher::start(&pool),
+            commits: Batcher::start(&pool),
+            settlements: Batcher::start(&pool),
+            pool,
+        })
     }
 }
 
 impl Builder {
     /// Checks the setting now. The future connects, and checks the migrations.
-    pub(crate) fn database_from(&self, settings: &Settings) -> Result<BoxFuture<'static, Result<Arc<dyn Store>, StartError>>, String> {
+    pub(crate) fn database_from(
+        &self,
+        settings: &Settings,
+    ) -> Result<BoxFuture<'static, Result<Arc<dyn Store>, StartError>>, String> {
         let variable = names::variable(self.manifest.context, "DATABASE_URL");
         let url = settings.database_url.as_ref();
-        let url = url.ok_or_else(|| format!("{variable} is not set; `symbolon-admin dev` and `symbolon-admin migrate` give its value"))?;
-        let store = Postgres::new(url, self.limits.database_connections).ok_or_else(|| format!("{variable} is not a postgres:// URL"))?;
+        let url = url.ok_or_else(|| {
+            format!("{variable} is not set; `symbolon-admin dev` and `symbolon-admin migrate` give its value")
+        })?;
+        let store = Postgres::new(url, self.limits.database_connections)
+            .ok_or_else(|| format!("{variable} is not a postgres:// URL"))?;
         let (own, database) = (self.migrations.clone(), self.database.clone());
         Ok(Box::pin(async move {
-            let checked = with_connection(&store.pool, PATIENCE, |connection| Box::pin(async move { migrations::problems(connection, &own).await })).await;
-            let problems = checked.unwrap_or_else(|error| vec![format!("cannot use {variable}: {}", symbolon_core::Fault::from(error.into_store_error()))]);
+            let checked = with_connection(&store.pool, PATIENCE, |connection| {
+                Box::pin(async move { migrations::problems(connection, &own).await })
+            })
+            .await;
+            let problems = checked.unwrap_or_else(|error| {
+                vec![format!("cannot use {variable}: {}", symbolon_core::Fault::from(error.into_store_error()))]
+            });
             if let Err(error) = StartError::check(problems) {
                 store.close().await;
                 return Err(error);

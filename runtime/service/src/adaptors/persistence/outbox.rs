@@ -17,11 +17,17 @@ const PURGE_ROWS: i64 = 1000;
 
 pub(super) async fn claim(connection: &mut PgConnection) -> Result<Option<Vec<Claimed>>, Error> {
     type Leased = (Uuid, String, String, Option<String>, Option<Vec<u8>>, i32, bool);
-    let query = sqlx::query_as("SELECT * FROM symbolon.claim($1, $2, $3)").bind(CLAIM_ROWS).bind(CLAIM_BYTES).bind(LEASE.as_secs_f64());
+    let query = sqlx::query_as("SELECT * FROM symbolon.claim($1, $2, $3)")
+        .bind(CLAIM_ROWS)
+        .bind(CLAIM_BYTES)
+        .bind(LEASE.as_secs_f64());
     let rows: Vec<Leased> = query.fetch_all(connection).await?;
     let claimed = |(id, caller, routing_key, headers, body, generation, in_doubt): Leased| {
         let headers = headers.and_then(|headers| serde_json::from_str(&headers).ok()).unwrap_or_default();
-        Some(Claimed { row: Row { id, caller, routing_key, headers, body: body?.into(), generation: generation.cast_unsigned() }, in_doubt })
+        Some(Claimed {
+            row: Row { id, caller, routing_key, headers, body: body?.into(), generation: generation.cast_unsigned() },
+            in_doubt,
+        })
     };
     Ok((!rows.is_empty()).then(|| rows.into_iter().filter_map(claimed).collect()))
 }
@@ -41,7 +47,9 @@ impl Work for Settlements {
                 .bind(column(&settlements, |each| each.caller.as_str()))
                 .bind(column(&settlements, |each| each.generation.cast_signed()))
                 .bind(column(&settlements, |each| each.failure.as_ref().map(|setback| setback.error.as_str())))
-                .bind(column(&settlements, |each| each.failure.as_ref().map_or(0.0, |setback| setback.wait.as_secs_f64())))
+                .bind(column(&settlements, |each| {
+                    each.failure.as_ref().map_or(0.0, |setback| setback.wait.as_secs_f64())
+                }))
                 .bind(column(&settlements, |each| each.failure.as_ref().is_some_and(|setback| setback.in_doubt)))
                 .execute(connection)
                 .await?;
@@ -64,7 +72,12 @@ pub(super) async fn purge(connection: &mut PgConnection, retention: Duration) ->
         "DELETE FROM symbolon.outbox WHERE ctid = ANY (ARRAY(SELECT ctid FROM symbolon.outbox
          WHERE finished_at < now() - make_interval(secs => $1) ORDER BY finished_at LIMIT $2 FOR UPDATE SKIP LOCKED))",
     ] {
-        deleted += sqlx::query(statement).bind(retention.as_secs_f64()).bind(PURGE_ROWS).execute(&mut *connection).await?.rows_affected();
+        deleted += sqlx::query(statement)
+            .bind(retention.as_secs_f64())
+            .bind(PURGE_ROWS)
+            .execute(&mut *connection)
+            .await?
+            .rows_affected();
     }
     Ok(deleted)
 }

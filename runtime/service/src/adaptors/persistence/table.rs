@@ -17,9 +17,17 @@ use crate::ports::store::{Home, State, StoreError};
 type AnyWrite<'a> = (&'a str, u64, Option<&'a State>);
 
 pub(super) trait AnyTable: Send + Sync {
-    fn load<'a>(&'a self, connection: &'a mut PgConnection, ids: Vec<&'a str>) -> BoxFuture<'a, Result<HashMap<String, State>, Error>>;
+    fn load<'a>(
+        &'a self,
+        connection: &'a mut PgConnection,
+        ids: Vec<&'a str>,
+    ) -> BoxFuture<'a, Result<HashMap<String, State>, Error>>;
 
-    fn save<'a>(&'a self, connection: &'a mut PgConnection, writes: Vec<AnyWrite<'a>>) -> BoxFuture<'a, Result<(), Error>>;
+    fn save<'a>(
+        &'a self,
+        connection: &'a mut PgConnection,
+        writes: Vec<AnyWrite<'a>>,
+    ) -> BoxFuture<'a, Result<(), Error>>;
 }
 
 fn typed<A: Any>(state: &State) -> Result<&A, Fault> {
@@ -28,14 +36,30 @@ fn typed<A: Any>(state: &State) -> Result<&A, Fault> {
 }
 
 impl<T: Table> AnyTable for T {
-    fn load<'a>(&'a self, connection: &'a mut PgConnection, ids: Vec<&'a str>) -> BoxFuture<'a, Result<HashMap<String, State>, Error>> {
-        Box::pin(async move { Ok(Table::load(self, connection, &ids).await?.into_iter().map(|(id, state)| (id, State::Own(Arc::new(state)))).collect()) })
+    fn load<'a>(
+        &'a self,
+        connection: &'a mut PgConnection,
+        ids: Vec<&'a str>,
+    ) -> BoxFuture<'a, Result<HashMap<String, State>, Error>> {
+        Box::pin(async move {
+            Ok(Table::load(self, connection, &ids)
+                .await?
+                .into_iter()
+                .map(|(id, state)| (id, State::Own(Arc::new(state))))
+                .collect())
+        })
     }
 
-    fn save<'a>(&'a self, connection: &'a mut PgConnection, writes: Vec<AnyWrite<'a>>) -> BoxFuture<'a, Result<(), Error>> {
+    fn save<'a>(
+        &'a self,
+        connection: &'a mut PgConnection,
+        writes: Vec<AnyWrite<'a>>,
+    ) -> BoxFuture<'a, Result<(), Error>> {
         let permanent = |fault: Fault| Error::Store(StoreError::Permanent(fault.to_string()));
         Box::pin(async move {
-            let writes = writes.into_iter().map(|(id, version, state)| Ok(Write { id, version, state: state.map(typed).transpose()? }));
+            let writes = writes
+                .into_iter()
+                .map(|(id, version, state)| Ok(Write { id, version, state: state.map(typed).transpose()? }));
             let writes: Vec<_> = writes.collect::<Result<_, Fault>>().map_err(permanent)?;
             Table::save(self, connection, &writes).await.map_err(|error| match error {
                 SaveError::Database(error) => error.into(),

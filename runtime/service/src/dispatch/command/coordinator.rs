@@ -52,18 +52,27 @@ impl Commands {
 
     async fn attempt(&self, command: &Command<'_>) -> Attempt {
         let (home, aggregate_id) = (Arc::clone(command.decider.home()), command.cx.aggregate_id.clone());
-        let Loaded { version, state, outcomes, receipt } = self.store.load(Lookup { home, aggregate_id, command: Some(command.key()) }).await?;
+        let Loaded { version, state, outcomes, receipt } =
+            self.store.load(Lookup { home, aggregate_id, command: Some(command.key()) }).await?;
 
-        let same = outcomes.iter().filter(|stored| command.fingerprint.matches(command.decider, stored)).max_by_key(|stored| stored.version);
+        let same = outcomes
+            .iter()
+            .filter(|stored| command.fingerprint.matches(command.decider, stored))
+            .max_by_key(|stored| stored.version);
         if let Some(receipt) = receipt {
-            let asked_the_same = receipt.intent == command.intent(same.map_or(&command.fingerprint.0, |same| &same.fingerprint));
+            let asked_the_same =
+                receipt.intent == command.intent(same.map_or(&command.fingerprint.0, |same| &same.fingerprint));
             let is_repeat = asked_the_same && command.reply.is_some_and(|reply| reply.address == receipt.address);
             return Ok(Some(if is_repeat { End::Answered(receipt.reply) } else { conflict("request") }));
         }
         match (same, command.reply) {
-            (Some(stored), Some(_)) => self.commit(command, None, self.rows(command, stored, Vec::new()), "duplicate").await,
+            (Some(stored), Some(_)) => {
+                self.commit(command, None, self.rows(command, stored, Vec::new()), "duplicate").await
+            }
             (Some(stored), None) if stored.version.is_some() => Ok(Some(End::Committed("duplicate"))),
-            (Some(stored), None) => Ok(Some(End::Refused(RequestError::decode(stored.answer.clone()).unwrap_or_default().into()))),
+            (Some(stored), None) => {
+                Ok(Some(End::Refused(RequestError::decode(stored.answer.clone()).unwrap_or_default().into())))
+            }
             (None, _) if outcomes.iter().any(|stored| stored.version.is_some()) => Ok(Some(conflict("command"))),
             (None, _) => self.decide(command, state, version).await,
         }
@@ -71,7 +80,13 @@ impl Commands {
 
     async fn decide(&self, command: &Command<'_>, state: Option<State>, loaded: u64) -> Attempt {
         if command.expected_version.is_some_and(|expected| expected != loaded) {
-            return self.reject(command, loaded, Refusal::new(Code::VersionConflict, "the aggregate does not have the expected version")).await;
+            return self
+                .reject(
+                    command,
+                    loaded,
+                    Refusal::new(Code::VersionConflict, "the aggregate does not have the expected version"),
+                )
+                .await;
         }
         let deciding = command.decider.decide(&command.cx, state, loaded, command.payload.clone());
         let (response, Decision { change, facts }) = match guarded(self.node.limits.handler_timeout, deciding).await {
@@ -100,7 +115,13 @@ impl Commands {
         self.commit(command, Some(Decided { loaded, change: None, outcome }), rows, counted_as).await
     }
 
-    async fn commit(&self, command: &Command<'_>, decision: Option<Decided>, rows: Result<Vec<NewRow>, Fault>, counted_as: &'static str) -> Attempt {
+    async fn commit(
+        &self,
+        command: &Command<'_>,
+        decision: Option<Decided>,
+        rows: Result<Vec<NewRow>, Fault>,
+        counted_as: &'static str,
+    ) -> Attempt {
         let rows = match rows {
             Ok(rows) => rows,
             Err(fault) => return Ok(Some(End::Failed(fault))),
@@ -135,6 +156,11 @@ impl Command<'_> {
     }
 
     fn outcome(&self, version: Option<u64>, answer: Vec<u8>) -> Outcome {
-        Outcome { fingerprint: self.fingerprint.0.clone(), request: self.payload.clone(), version, answer: answer.into() }
+        Outcome {
+            fingerprint: self.fingerprint.0.clone(),
+            request: self.payload.clone(),
+            version,
+            answer: answer.into(),
+        }
     }
 }

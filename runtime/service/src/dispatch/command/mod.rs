@@ -73,9 +73,16 @@ enum End {
 }
 
 impl Commands {
-    pub(crate) fn new(node: &Arc<Node>, owner: &'static Owner, deciders: Vec<Box<dyn Decider>>, store: Arc<dyn Store>, relay: Arc<Relay>) -> Self {
+    pub(crate) fn new(
+        node: &Arc<Node>,
+        owner: &'static Owner,
+        deciders: Vec<Box<dyn Decider>>,
+        store: Arc<dyn Store>,
+        relay: Arc<Relay>,
+    ) -> Self {
         // With no delay queue to step aside into, a crowd can only wait.
-        let longest_queue = if node.manifest.retry_seconds.is_empty() { usize::MAX } else { usize::from(node.limits.concurrency / 2) };
+        let longest_queue =
+            if node.manifest.retry_seconds.is_empty() { usize::MAX } else { usize::from(node.limits.concurrency / 2) };
         Self {
             node: Arc::clone(node),
             queue: names::work_queue(owner.name, owner.name, Role::Command),
@@ -89,11 +96,20 @@ impl Commands {
     }
 
     /// The verdict, and the outcome to count.
-    async fn settle(&self, message: &Message, Admitted { sender, metadata, known }: Admitted) -> (Verdict, &'static str) {
+    async fn settle(
+        &self,
+        message: &Message,
+        Admitted { sender, metadata, known }: Admitted,
+    ) -> (Verdict, &'static str) {
         let (node, address) = (&*self.node, message.reply_to.as_str());
         let latest = after(node.clock.now(), LONGEST_REPLY_LIFE);
-        let expiry = required_time(metadata.deadline).map_or(latest, |deadline| after(deadline, node.limits.clock_skew).min(latest));
-        let reply = (!address.is_empty()).then(|| Reply { to: ReplyTo::new(node, address, &metadata.request_id), address, expiry });
+        let expiry = required_time(metadata.deadline)
+            .map_or(latest, |deadline| after(deadline, node.limits.clock_skew).min(latest));
+        let reply = (!address.is_empty()).then(|| Reply {
+            to: ReplyTo::new(node, address, &metadata.request_id),
+            address,
+            expiry,
+        });
         let unfinished = Unfinished { node, queue: &self.queue, sender: &sender, message };
 
         let fault = match (self.handle(known, &metadata, reply.as_ref()).await, &reply) {
@@ -111,7 +127,9 @@ impl Commands {
             }
             // Nobody waits for a one-way command's refusal, so it goes where somebody will see it.
             (End::Refused(refusal), None) => Fault::permanent(refusal),
-            (End::Crowded, _) if let Some(seconds) = node.manifest.retry_seconds.iter().min() => return (unfinished.delayed(*seconds).await, "delayed"),
+            (End::Crowded, _) if let Some(seconds) = node.manifest.retry_seconds.iter().min() => {
+                return (unfinished.delayed(*seconds).await, "delayed");
+            }
             (End::Crowded, _) => Fault::passing("its aggregate is too busy"),
             (End::Failed(fault), _) => fault,
         };
@@ -123,7 +141,8 @@ impl Commands {
     }
 
     async fn handle(&self, known: Option<Known>, metadata: &CommandMetadata, reply: Option<&Reply<'_>>) -> End {
-        let Some((decider, known)) = known.and_then(|known| Some((&**self.deciders.get(&known.kind.number)?, known))) else {
+        let Some((decider, known)) = known.and_then(|known| Some((&**self.deciders.get(&known.kind.number)?, known)))
+        else {
             return End::Failed(Fault::passing("this replica does not know the kind yet"));
         };
         let (cx, issued_at) = match validate(known.caller, metadata, reply.is_some(), self.node.clock.now()) {
@@ -131,21 +150,39 @@ impl Commands {
             Err(refusal) => return End::Refused(refusal),
         };
         if until(cx.now, issued_at) > self.node.limits.retention {
-            return End::Failed(Fault::permanent("it is older than the retention period, so it may have been applied already"));
+            return End::Failed(Fault::permanent(
+                "it is older than the retention period, so it may have been applied already",
+            ));
         }
         let fingerprint = Fingerprint::of(decider, metadata, &known.payload);
         let Some(_turn) = self.turns.take(decider.home().name, &cx.aggregate_id).await else { return End::Crowded };
-        self.coordinate(Command { decider, cx, expected_version: metadata.expected_version, payload: known.payload, fingerprint, reply }).await
+        self.coordinate(Command {
+            decider,
+            cx,
+            expected_version: metadata.expected_version,
+            payload: known.payload,
+            fingerprint,
+            reply,
+        })
+        .await
     }
 }
 
-fn validate(caller: &'static str, metadata: &CommandMetadata, awaits_reply: bool, now: Timestamp) -> Result<(CommandContext, Timestamp), Refusal> {
+fn validate(
+    caller: &'static str,
+    metadata: &CommandMetadata,
+    awaits_reply: bool,
+    now: Timestamp,
+) -> Result<(CommandContext, Timestamp), Refusal> {
     let request = request::context(caller, metadata, awaits_reply, now)?;
     let command_id = request::uuid(&metadata.command_id, "command_id")?;
     if !is_aggregate_id(&metadata.aggregate_id) {
         return Err(Refusal::invalid_argument("metadata.aggregate_id", "it must be 1 to 255 bytes, without U+0000"));
     }
-    Ok((CommandContext { request, command_id, aggregate_id: metadata.aggregate_id.clone() }, request::time(metadata.issued_at, "issued_at")?))
+    Ok((
+        CommandContext { request, command_id, aggregate_id: metadata.aggregate_id.clone() },
+        request::time(metadata.issued_at, "issued_at")?,
+    ))
 }
 
 impl Dispatcher for Commands {
@@ -155,8 +192,12 @@ impl Dispatcher for Commands {
             Ok(admitted) => admitted,
             Err(refused) => return refused.dead_letter(&self.node, &message),
         };
-        let (kind, span) = (admitted.known.as_ref().map(|known| known.kind), request::span(admitted.known.as_ref(), &admitted.metadata));
-        let (verdict, outcome) = trace::continued(trace::extract(&message.headers), span, self.settle(&message, admitted)).await;
+        let (kind, span) = (
+            admitted.known.as_ref().map(|known| known.kind),
+            request::span(admitted.known.as_ref(), &admitted.metadata),
+        );
+        let (verdict, outcome) =
+            trace::continued(trace::extract(&message.headers), span, self.settle(&message, admitted)).await;
         self.node.metrics.handled(kind, outcome, started.elapsed());
         verdict
     }

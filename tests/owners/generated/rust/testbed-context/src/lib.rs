@@ -18,6 +18,8 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
             context: "testbed_gateway",
             allow_actor: true,
             kinds: &[
+                &testbed_messaging::kinds::BUMP.kind,
+                &testbed_messaging::kinds::BUMP_ROW.kind,
                 &testbed_messaging::kinds::ECHO.kind,
                 &testbed_messaging::kinds::SECRET.kind,
             ],
@@ -25,7 +27,11 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
         symbolon_wire::Caller {
             context: "testbed_peer",
             allow_actor: false,
-            kinds: &[&testbed_messaging::kinds::ECHO.kind],
+            kinds: &[
+                &testbed_messaging::kinds::BUMP.kind,
+                &testbed_messaging::kinds::BUMP_ROW.kind,
+                &testbed_messaging::kinds::ECHO.kind,
+            ],
         },
     ],
     sends: &[&testbed_messaging::kinds::ECHO.kind],

@@ -13,12 +13,72 @@
     clippy::wrong_self_convention
 )]
 
+/// Registers a handler of `testbed.command.bump`.
+/// `store` keeps its aggregate.
+pub fn bump<H: ::testbed_model::BumpHandler, S>(
+    handler: H,
+    store: S,
+) -> symbolon_wire::CommandRegistration<H::Aggregate, S> {
+    kinds::BUMP
+        .command(
+            handler,
+            store,
+            |handler, cx, aggregate, command| Box::pin(
+                H::bump(handler, cx, aggregate, command),
+            ),
+        )
+}
+
+/// Registers a handler of `testbed.command.bump_row`.
+/// `store` keeps its aggregate.
+pub fn bump_row<H: ::testbed_model::BumpRowHandler, S>(
+    handler: H,
+    store: S,
+) -> symbolon_wire::CommandRegistration<H::Aggregate, S> {
+    kinds::BUMP_ROW
+        .command(
+            handler,
+            store,
+            |handler, cx, aggregate, command| Box::pin(
+                H::bump_row(handler, cx, aggregate, command),
+            ),
+        )
+}
+
+/// Registers a handler of `testbed.event.bumped`.
+/// `name` is the subscription's durable identity.
+pub fn bumped<H: ::testbed_model::BumpedHandler>(
+    name: &'static str,
+    handler: H,
+) -> symbolon_wire::Subscription<H::Output> {
+    kinds::BUMPED
+        .subscription(
+            name,
+            handler,
+            |handler, cx, event| Box::pin(H::bumped(handler, cx, event)),
+        )
+}
+
 /// Registers a handler of `testbed.query.echo`.
 pub fn echo<H: ::testbed_model::EchoHandler>(
     handler: H,
 ) -> symbolon_wire::QueryRegistration {
     kinds::ECHO
         .query(handler, |handler, cx, query| Box::pin(H::echo(handler, cx, query)))
+}
+
+/// Registers a handler of `testbed.event.noted`.
+/// `name` is the subscription's durable identity.
+pub fn noted<H: ::testbed_model::NotedHandler>(
+    name: &'static str,
+    handler: H,
+) -> symbolon_wire::Subscription<H::Output> {
+    kinds::NOTED
+        .subscription(
+            name,
+            handler,
+            |handler, cx, event| Box::pin(H::noted(handler, cx, event)),
+        )
 }
 
 /// Registers a handler of `testbed.query.secret`.
@@ -67,15 +127,95 @@ impl ::testbed_model::TestbedQueries for Client {
     }
 }
 
+impl ::testbed_model::TestbedCommands for Client {
+    fn bump(
+        &self,
+        call: rt::CommandCall,
+        command: ::testbed_model::v1::Bump,
+    ) -> rt::BoxFuture<
+        '_,
+        Result<
+            rt::Committed<::testbed_model::v1::Total>,
+            rt::CallError<::testbed_model::v1::Objection>,
+        >,
+    > {
+        kinds::BUMP.order(&*self.transport, call, command)
+    }
+    fn bump_row(
+        &self,
+        call: rt::CommandCall,
+        command: ::testbed_model::v1::BumpRow,
+    ) -> rt::BoxFuture<
+        '_,
+        Result<
+            rt::Committed<::testbed_model::v1::Total>,
+            rt::CallError<::testbed_model::v1::Objection>,
+        >,
+    > {
+        kinds::BUMP_ROW.order(&*self.transport, call, command)
+    }
+}
+
 /// All that this owner offers.
 pub static OWNER: symbolon_wire::Owner = symbolon_wire::Owner {
     name: "testbed",
-    kinds: &[&kinds::ECHO.kind, &kinds::SECRET.kind],
+    kinds: &[
+        &kinds::BUMP.kind,
+        &kinds::BUMP_ROW.kind,
+        &kinds::BUMPED.kind,
+        &kinds::ECHO.kind,
+        &kinds::NOTED.kind,
+        &kinds::SECRET.kind,
+    ],
 };
 
 /// Kind identifiers.
 pub mod kinds {
     use symbolon_wire::{Kind, Role, Typed, Visibility, encode_staged};
+
+    /// `testbed.command.bump`
+    pub static BUMP: Typed<
+        crate::wire::p_v1::Bump,
+        crate::wire::p_v1::Total,
+        ::testbed_model::v1::Objection,
+    > = Typed::new(Kind {
+        owner: &crate::OWNER,
+        name: "bump",
+        key: "testbed.command.bump",
+        role: Role::Command,
+        visibility: Visibility::Public,
+        number: 10,
+        reply_number: 12,
+        encode_staged: encode_staged::<crate::wire::p_v1::Bump>,
+    });
+
+    /// `testbed.command.bump_row`
+    pub static BUMP_ROW: Typed<
+        crate::wire::p_v1::BumpRow,
+        crate::wire::p_v1::Total,
+        ::testbed_model::v1::Objection,
+    > = Typed::new(Kind {
+        owner: &crate::OWNER,
+        name: "bump_row",
+        key: "testbed.command.bump_row",
+        role: Role::Command,
+        visibility: Visibility::Public,
+        number: 11,
+        reply_number: 13,
+        encode_staged: encode_staged::<crate::wire::p_v1::BumpRow>,
+    });
+
+    /// `testbed.event.bumped`
+    pub static BUMPED: Typed<crate::wire::p_v1::Bumped> = Typed::new(Kind {
+        owner: &crate::OWNER,
+        name: "bumped",
+        key: "testbed.event.bumped",
+        role: Role::Event,
+        visibility: Visibility::Public,
+        number: 10,
+        reply_number: 0,
+        encode_staged: encode_staged::<crate::wire::p_v1::Bumped>,
+    });
 
     /// `testbed.query.echo`
     pub static ECHO: Typed<
@@ -91,6 +231,18 @@ pub mod kinds {
         number: 10,
         reply_number: 10,
         encode_staged: encode_staged::<crate::wire::p_v1::Echo>,
+    });
+
+    /// `testbed.event.noted`
+    pub static NOTED: Typed<crate::wire::p_v1::Noted> = Typed::new(Kind {
+        owner: &crate::OWNER,
+        name: "noted",
+        key: "testbed.event.noted",
+        role: Role::Event,
+        visibility: Visibility::Public,
+        number: 11,
+        reply_number: 0,
+        encode_staged: encode_staged::<crate::wire::p_v1::Noted>,
     });
 
     /// `testbed.query.secret`

@@ -2,6 +2,59 @@
 
 use symbolon_core as rt;
 
+/// Decides `testbed.command.bump`.
+pub trait BumpHandler: Send + Sync + 'static {
+    /// What the command changes.
+    type Aggregate: rt::Aggregate;
+    /// Adds to a counter that is kept as a document.
+    fn bump(
+        &self,
+        cx: &rt::CommandContext,
+        aggregate: &mut rt::Repository<Self::Aggregate>,
+        command: crate::v1::Bump,
+    ) -> impl Future<
+        Output = Result<crate::v1::Total, rt::HandlerError<crate::v1::Objection>>,
+    > + Send;
+}
+
+impl rt::Command for crate::v1::Bump {
+    const KEY: &'static str = "testbed.command.bump";
+}
+
+/// Decides `testbed.command.bump_row`.
+pub trait BumpRowHandler: Send + Sync + 'static {
+    /// What the command changes.
+    type Aggregate: rt::Aggregate;
+    /// The same, for one that is kept in a table.
+    fn bump_row(
+        &self,
+        cx: &rt::CommandContext,
+        aggregate: &mut rt::Repository<Self::Aggregate>,
+        command: crate::v1::BumpRow,
+    ) -> impl Future<
+        Output = Result<crate::v1::Total, rt::HandlerError<crate::v1::Objection>>,
+    > + Send;
+}
+
+impl rt::Command for crate::v1::BumpRow {
+    const KEY: &'static str = "testbed.command.bump_row";
+}
+
+/// Subscribes to `testbed.event.bumped`.
+pub trait BumpedHandler: Send + Sync + 'static {
+    /// What the event is turned into, which decides the sort of subscription.
+    type Output: rt::Sort;
+    fn bumped(
+        &self,
+        cx: &rt::EventContext,
+        event: crate::v1::Bumped,
+    ) -> impl Future<Output = Result<Self::Output, rt::Fault>> + Send;
+}
+
+impl rt::Event for crate::v1::Bumped {
+    const KEY: &'static str = "testbed.event.bumped";
+}
+
 /// Answers `testbed.query.echo`.
 pub trait EchoHandler: Send + Sync + 'static {
     fn echo(
@@ -11,6 +64,21 @@ pub trait EchoHandler: Send + Sync + 'static {
     ) -> impl Future<
         Output = Result<crate::v1::Echoed, rt::HandlerError<crate::v1::Objection>>,
     > + Send;
+}
+
+/// Subscribes to `testbed.event.noted`.
+pub trait NotedHandler: Send + Sync + 'static {
+    /// What the event is turned into, which decides the sort of subscription.
+    type Output: rt::Sort;
+    fn noted(
+        &self,
+        cx: &rt::EventContext,
+        event: crate::v1::Noted,
+    ) -> impl Future<Output = Result<Self::Output, rt::Fault>> + Send;
+}
+
+impl rt::Event for crate::v1::Noted {
+    const KEY: &'static str = "testbed.event.noted";
 }
 
 /// Answers `testbed.query.secret`.
@@ -37,4 +105,26 @@ pub trait TestbedQueries: Send + Sync {
         call: rt::Call,
         query: crate::v1::Secret,
     ) -> rt::BoxFuture<'_, Result<crate::v1::Echoed, rt::CallError>>;
+}
+
+/// Sends `testbed` a command and waits for its outcome. Never do so in a command handler.
+pub trait TestbedCommands: Send + Sync {
+    /// Adds to a counter that is kept as a document.
+    fn bump(
+        &self,
+        call: rt::CommandCall,
+        command: crate::v1::Bump,
+    ) -> rt::BoxFuture<
+        '_,
+        Result<rt::Committed<crate::v1::Total>, rt::CallError<crate::v1::Objection>>,
+    >;
+    /// The same, for one that is kept in a table.
+    fn bump_row(
+        &self,
+        call: rt::CommandCall,
+        command: crate::v1::BumpRow,
+    ) -> rt::BoxFuture<
+        '_,
+        Result<rt::Committed<crate::v1::Total>, rt::CallError<crate::v1::Objection>>,
+    >;
 }

@@ -10,6 +10,8 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
     owner: None,
     callers: &[],
     sends: &[
+        &testbed_messaging::kinds::BUMP.kind,
+        &testbed_messaging::kinds::BUMP_ROW.kind,
         &testbed_messaging::kinds::ECHO.kind,
         &testbed_messaging::kinds::SECRET.kind,
     ],

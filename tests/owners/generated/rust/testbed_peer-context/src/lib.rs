@@ -9,7 +9,11 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
     persisted: false,
     owner: None,
     callers: &[],
-    sends: &[&testbed_messaging::kinds::ECHO.kind],
+    sends: &[
+        &testbed_messaging::kinds::BUMP.kind,
+        &testbed_messaging::kinds::BUMP_ROW.kind,
+        &testbed_messaging::kinds::ECHO.kind,
+    ],
     vouches_to: &[],
     subscriptions: &[],
     retry_seconds: &[1, 5, 30, 120, 300],

@@ -37,6 +37,42 @@ pub enum Behaviour {
     Abort = 11 "BEHAVIOUR_ABORT",
 });
 
+/// Adds to a counter that is kept as a document.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Bump {
+    pub amount: i64,
+    pub note: String,
+    pub behaviour: Behaviour,
+    pub labels: ::std::collections::BTreeMap<String, String>,
+}
+
+::symbolon_core::json_message!(Bump {
+    amount: implicit "amount",
+    note: implicit "note",
+    behaviour: implicit "behaviour",
+    labels: implicit "labels",
+});
+
+/// The same, for one that is kept in a table.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BumpRow {
+    pub bump: Bump,
+}
+
+::symbolon_core::json_message!(BumpRow {
+    bump: required "bump",
+});
+
+/// `testbed.v1.Bumped`
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Bumped {
+    pub total: i64,
+}
+
+::symbolon_core::json_message!(Bumped {
+    total: implicit "total",
+});
+
 /// `testbed.v1.Echo`
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Echo {
@@ -69,6 +105,12 @@ pub struct Echoed {
     number: implicit "number",
 });
 
+/// `testbed.v1.Noted`
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Noted {}
+
+::symbolon_core::json_message!(Noted {});
+
 /// `testbed.v1.Objection`
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Objection {
@@ -89,3 +131,13 @@ pub enum Objection {
 pub struct Secret {}
 
 ::symbolon_core::json_message!(Secret {});
+
+/// `testbed.v1.Total`
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Total {
+    pub total: i64,
+}
+
+::symbolon_core::json_message!(Total {
+    total: implicit "total",
+});

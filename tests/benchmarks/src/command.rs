@@ -1,0 +1,118 @@
+//! Commands through the typed client: our runtime beside a hand-written service of the usual design.
+//! Each command changes a counter, records one fact and is answered.
+
+use symbolon_core::{Call, Uuid};
+use symbolon_tests::real::{Real, history, staging};
+use symbolon_tests::{PATIENCE, PEER};
+use testbed_messaging::Client;
+use testbed_model::TestbedCommands;
+use testbed_model::v1::{Bump, BumpRow};
+
+use crate::load::{Run, compare, drive, part};
+use crate::{Measured, median, peak_kilobytes, usual};
+
+const ROUNDS: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Target {
+    /// Each caller spreads its commands over a hundred counters of its own.
+    Documents,
+    Rows,
+    OneDocument,
+}
+
+pub(crate) async fn run() -> Vec<Measured> {
+    let real = Real::testbed().await;
+    real.execute(usual::SCHEMA).await;
+    let (_caller, client) = real.caller(PEER).await;
+    let mut measured = Vec::new();
+    for (name, callers, target) in [
+        ("command-1", 1, Target::Documents),
+        ("command-64", 64, Target::Documents),
+        ("command-256", 256, Target::Documents),
+        ("command-64-own-tables", 64, Target::Rows),
+        ("command-64-hot", 64, Target::OneDocument),
+    ] {
+        let theirs = if target == Target::Rows { Target::Documents } else { target };
+        let mut rounds = Vec::new();
+        for _ in 0..ROUNDS {
+            rounds.push([
+                bumps(&real, "testbed", &client, callers, target).await,
+                bumps(&real, "usual-service", &client, callers, theirs).await,
+            ]);
+        }
+        let (by_rate, detail) = compare(&rounds);
+        let by_latency = median(rounds.iter().map(|[ours, theirs]| theirs.median_ms / ours.median_ms));
+        measured.push(Measured::new(name, if callers == 1 { by_latency } else { by_rate }, detail));
+    }
+    drop((_caller, real));
+    measured.extend([with_history().await, backlog().await]);
+    measured
+}
+
+async fn bumps(real: &Real, service: &str, client: &Client, callers: usize, target: Target) -> Run {
+    let client = client.clone();
+    let bump = move |caller| {
+        let client = client.clone();
+        async move {
+            let id = if target == Target::OneDocument {
+                "hot".to_owned()
+            } else {
+                format!("{caller}-{}", Uuid::new_v4().as_u128() % 100)
+            };
+            let (call, bump) =
+                (Call::new().within(PATIENCE).to(id), Bump { amount: 1, note: "n".repeat(200), ..Default::default() });
+            let committed =
+                if target == Target::Rows { client.bump_row(call, BumpRow { bump }) } else { client.bump(call, bump) };
+            assert!(committed.await.unwrap().version > 0);
+        }
+    };
+    let run = drive(part(real, service).spawn().unwrap(), callers, bump).await;
+    // No run inherits another's work.
+    let channel = real.channel("inspector").await;
+    for queue in ["testbed.commands", "testbed_listener.events.testbed"] {
+        channel.queue_purge(queue.into(), Default::default()).await.unwrap();
+    }
+    real.execute("DELETE FROM symbolon.outbox WHERE finished_at IS NULL").await;
+    run
+}
+
+/// Our rate with a million outcomes and a million finished rows stored, over our rate with none.
+async fn with_history() -> Measured {
+    let (full, empty) = (Real::testbed().await, Real::testbed().await);
+    full.execute(&(history(1_000_000, "1 day") + "ANALYZE")).await;
+    full.execute("VACUUM").await;
+    full.execute("CHECKPOINT").await;
+    let ((_first, of_full), (_second, of_empty)) = (full.caller(PEER).await, empty.caller(PEER).await);
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        rounds.push([
+            bumps(&full, "testbed", &of_full, 64, Target::Documents).await,
+            bumps(&empty, "testbed", &of_empty, 64, Target::Documents).await,
+        ]);
+    }
+    let (ratio, detail) = compare(&rounds);
+    Measured::new("command-64-million-stored", ratio, detail)
+}
+
+/// Peak memory while 10,000 rows drain, over that while 100,000 do.
+async fn backlog() -> Measured {
+    let real = Real::testbed().await;
+    let mut peaks = Vec::new();
+    for rows in [10_000, 100_000] {
+        real.execute(&staging(rows, "'testbed.event.bumped'")).await;
+        let (service, started) = (part(&real, "testbed").spawn().unwrap(), std::time::Instant::now());
+        while real.count("(SELECT FROM symbolon.outbox WHERE finished_at IS NULL LIMIT 1) pending").await > 0 {
+            tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+        }
+        peaks.push((
+            peak_kilobytes(service.id().unwrap()).unwrap() as f64 / 1000.0,
+            f64::from(rows) / started.elapsed().as_secs_f64(),
+        ));
+    }
+    let detail = format!(
+        "peak {:.0} MB for 10,000 rows and {:.0} MB for 100,000, which drain at {:.0}/s",
+        peaks[0].0, peaks[1].0, peaks[1].1
+    );
+    Measured::new("outbox-backlog-memory", peaks[0].0 / peaks[1].0, detail)
+}
