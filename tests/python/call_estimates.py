@@ -4,6 +4,7 @@ import time
 import uuid
 
 import pika
+
 from stock import compiled, connect
 
 contract = compiled("contracts", "estimates/v1/estimates.proto")

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from faststream import FastStream
 from faststream.rabbit import Channel, RabbitBroker, RabbitMessage, RabbitQueue
+
 from stock import compiled
 
 contract = compiled("tests/owners/contracts", "testbed/v1/testbed.proto")

@@ -1,14 +1,13 @@
 """Sends the testbed a message whose `correlation_id` is not UTF-8."""
 
-import sys
-
 import pika
+
 from stock import connect
 
 connection, user = connect("TESTBED_PEER_BROKER_URL")
 channel = connection.channel()
 channel.confirm_delivery()
-key = sys.argv[1] if len(sys.argv) > 1 else "testbed.query.echo"
+key = "testbed.query.echo"
 properties = pika.BasicProperties(user_id=user, type=key, correlation_id=b"\xff\xfe")
 channel.basic_publish("testbed_peer.out", key, b"", properties, mandatory=True)
 connection.close()
