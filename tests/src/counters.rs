@@ -109,6 +109,9 @@ impl Table for CounterTable {
                     drop(sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(GATE).execute(&mut *transaction).await?)
                 }
                 Some("swallow") => drop(sqlx::query("SELECT 1 / 0").execute(&mut *transaction).await),
+                Some("disconnect") => {
+                    drop(sqlx::query("SELECT pg_terminate_backend(pg_backend_pid())").execute(&mut *transaction).await?)
+                }
                 Some("refuse") => return Err(SaveError::Rejected(Objection::AskedFor)),
                 Some("panic") => panic!("in a save"),
                 Some(_) => {}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use symbolon_core::{Aggregate, Reader};
 use symbolon_wire::{CommandRegistration, Kind, Manifest, QueryRegistration, Role, Transport};
+use tokio_util::sync::CancellationToken;
 
 use crate::aggregates::{Decider, Keeps, Kept, LateStore, StoreReader};
 use crate::client::LateClient;
@@ -21,6 +22,8 @@ pub struct Builder {
     pub(crate) queries: Vec<QueryRegistration>,
     pub(crate) commands: Vec<Box<dyn Decider>>,
     pub(crate) store: LateStore,
+    /// By a signal, which may come while a resource is still starting.
+    pub(crate) asked_to_stop: CancellationToken,
     #[cfg(feature = "postgres")]
     pub(crate) database: crate::postgres::Database,
     #[cfg(feature = "postgres")]
@@ -55,6 +58,7 @@ impl Builder {
             queries: Vec::new(),
             commands: Vec::new(),
             store: LateStore::default(),
+            asked_to_stop: CancellationToken::new(),
             #[cfg(feature = "postgres")]
             database: Default::default(),
             #[cfg(feature = "postgres")]

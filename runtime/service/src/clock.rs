@@ -5,6 +5,10 @@ use std::time::Duration;
 use symbolon_core::Timestamp;
 use tokio::time::Instant;
 
+/// How far ahead a sender's clock may be. Outcomes are kept that much longer, so that no command
+/// outlives the outcome that guards it.
+pub(crate) const FURTHEST_AHEAD: Duration = Duration::from_secs(60 * 60);
+
 #[derive(Clone, Copy, Debug)]
 #[doc(hidden)]
 pub enum Clock {

@@ -62,12 +62,15 @@ impl Builder {
         let listen =
             |kind| signal(kind).map_err(|error| StartError::new(format!("cannot listen for signals: {error}")));
         let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-        let asked_to_stop = async {
+        let asked_to_stop = self.asked_to_stop.clone();
+        let asking = asked_to_stop.clone().drop_guard();
+        tokio::spawn(async move {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        };
+            drop(asking);
+        });
         let settings = Settings::from_env(&self.manifest)?;
         let service = self.start(settings).await?;
-        asked_to_stop.await;
+        asked_to_stop.cancelled().await;
         service.stop().await;
         Ok(())
     }
@@ -142,7 +145,8 @@ impl Builder {
             health_addr,
         };
         for (name, mut resource) in resources {
-            if let Err(fault) = resource.start().await {
+            let started = self.asked_to_stop.run_until_cancelled(resource.start()).await;
+            if let Err(fault) = started.unwrap_or_else(|| Err(Fault::passing("the service was asked to stop"))) {
                 service.stop().await;
                 return Err(StartError::new(format!("the resource `{name}` did not start: {fault}")));
             }
@@ -216,7 +220,7 @@ impl Service {
                 tracing::warn!(resource = name, "a resource did not stop in time");
             }
         }
-        node.halted.cancel();
+        node.closed.cancel();
         node.broker.close().await;
         if let Some(store) = &self.store {
             store.close().await;
@@ -229,5 +233,6 @@ impl Drop for Service {
     fn drop(&mut self) {
         self.node.draining.cancel();
         self.node.halted.cancel();
+        self.node.closed.cancel();
     }
 }

@@ -30,8 +30,10 @@ pub(crate) struct Node {
     pub(crate) metrics: Metrics,
     /// Take no more work.
     pub(crate) draining: CancellationToken,
-    /// Drop whatever is still running.
+    /// Drop whatever work is still running.
     pub(crate) halted: CancellationToken,
+    /// The client and the health port end too.
+    pub(crate) closed: CancellationToken,
     /// What a drain waits for.
     pub(crate) work: TaskTracker,
     user_prefix: String,
@@ -47,6 +49,7 @@ impl Node {
             metrics: Metrics::new(),
             draining: CancellationToken::new(),
             halted: CancellationToken::new(),
+            closed: CancellationToken::new(),
             work: TaskTracker::new(),
             user_prefix: names::principal(&adaptors.deployment, ""),
         }
@@ -62,8 +65,8 @@ impl Node {
         self.work.spawn(self.halted.clone().run_until_cancelled_owned(task));
     }
 
-    /// Runs `task` until it ends or the service halts.
+    /// Runs `task` until it ends or the service has closed.
     pub(crate) fn spawn_background(&self, task: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.halted.clone().run_until_cancelled_owned(task));
+        tokio::spawn(self.closed.clone().run_until_cancelled_owned(task));
     }
 }

@@ -14,6 +14,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use crate::backoff::Backoff;
+use crate::clock::FURTHEST_AHEAD;
 use crate::dispatch::reply_message;
 use crate::node::Node;
 use crate::ports::store::{Claimed, LEASE, Row, Setback, Settlement, Store, StoreError};
@@ -142,8 +143,8 @@ impl Relay {
     }
 
     async fn purge(&self) {
-        // A sender's clock may be ahead, and its command must not outlive the outcome that guards it.
-        let retention = self.node.limits.retention.saturating_add(self.node.limits.clock_skew);
+        let retention =
+            self.node.limits.retention.saturating_add(FURTHEST_AHEAD).saturating_add(self.node.limits.clock_skew);
         loop {
             while self.store.purge(retention).await.is_ok_and(|deleted| deleted > 0) {}
             sleep(PURGE_INTERVAL).await;

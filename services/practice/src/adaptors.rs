@@ -57,13 +57,16 @@ pub(crate) struct PlanPagesInSql(pub(crate) Database);
 impl PlanPages for PlanPagesInSql {
     fn page<'a>(&'a self, wanted: Page<'a>) -> BoxFuture<'a, Result<Vec<ListedPlan>, Fault>> {
         Box::pin(async move {
-            let select = "SELECT id, revision, teacher_id, student_id, items, note, saved_at FROM plans
-                WHERE teacher_id = $1 AND ($2::text IS NULL OR student_id = $2) AND id > $3 ORDER BY id LIMIT $4";
+            let select = "SELECT id, revision, teacher_id, student_id, items, note, saved_at FROM (
+                    SELECT *, sum(octet_length(note)) OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 2 PRECEDING) AS bytes
+                    FROM plans WHERE teacher_id = $1 AND ($2::text IS NULL OR student_id = $2) AND id > $3 ORDER BY id LIMIT $4
+                ) page WHERE coalesce(bytes, 0) <= $5 ORDER BY id";
             let query = sqlx::query_as(select)
                 .bind(wanted.teacher_id)
                 .bind(wanted.student_id)
                 .bind(wanted.after_id)
-                .bind(i64::from(wanted.size));
+                .bind(i64::from(wanted.size))
+                .bind(wanted.note_bytes as i64);
             Ok(query.fetch_all(self.0.pool()?).await.map_err(fault)?.into_iter().map(listed).collect())
         })
     }

@@ -13,6 +13,8 @@ use symbolon_core::{
 use crate::domain::{Item, Plan, Roster, is_student_id};
 
 const LARGEST_PAGE: u32 = 1000;
+/// A page with long notes ends early, so that it fits a message.
+const PAGE_NOTE_BYTES: usize = 1 << 20;
 
 /// One teacher's plans, in order of id.
 pub(crate) trait PlanPages: Send + Sync {
@@ -27,6 +29,8 @@ pub(crate) struct Page<'a> {
     pub(crate) student_id: Option<&'a str>,
     pub(crate) after_id: &'a str,
     pub(crate) size: u32,
+    /// The adaptor may stop one plan after the notes have passed this.
+    pub(crate) note_bytes: usize,
 }
 
 pub(crate) struct GetPlanUseCase {
@@ -57,9 +61,18 @@ impl ListPlansHandler for ListPlansUseCase {
         }
         let size = if query.page_size == 0 { LARGEST_PAGE } else { query.page_size.min(LARGEST_PAGE) };
         // One more than fits says whether another page follows.
-        let mut found = self.pages.page(Page { teacher_id, student_id, after_id, size: size + 1 }).await?;
-        let has_more = found.len() > size as usize;
-        found.truncate(size as usize);
+        let mut found = self
+            .pages
+            .page(Page { teacher_id, student_id, after_id, size: size + 1, note_bytes: PAGE_NOTE_BYTES })
+            .await?;
+        let mut bytes = 0;
+        let fitting = found.iter().take(size as usize).take_while(|(_, plan)| {
+            bytes += plan.state.note.as_ref().map_or(0, String::len);
+            bytes <= PAGE_NOTE_BYTES
+        });
+        let fitting = fitting.count().max(1);
+        let has_more = found.len() > fitting;
+        found.truncate(fitting);
         let next_page_token = found.last().filter(|_| has_more).map(|(id, _)| id.clone());
         Ok(PlanList { plans: found.into_iter().map(view).collect(), next_page_token })
     }

@@ -165,6 +165,15 @@ async fn exercises_and_plans_as_processes() {
     assert_eq!(practice.list_plans(as_teacher("ada"), ListPlans::default()).await.unwrap().plans.len(), 5);
     assert_eq!(refusal(practice.list_plans(call(), ListPlans::default()).await).code, Code::PermissionDenied);
 
+    for id in ["long-1", "long-2"] {
+        practice
+            .save_plan(as_teacher("cy").to(id), SavePlan { note: Some("n".repeat(3 << 20)), ..plan_for("s") })
+            .await
+            .unwrap();
+    }
+    let page = practice.list_plans(as_teacher("cy"), ListPlans::default()).await.unwrap();
+    assert_eq!((page.plans.len(), page.next_page_token.as_deref()), (1, Some("long-1")));
+
     let from_the_shell =
         ["call", "--as", "api", "practice.save_plan", r#"{"studentId": "s"}"#, "--aggregate", "p", "--actor", "ada"];
     let (code, printed) = admin(&real, &from_the_shell).await;

@@ -254,6 +254,10 @@ async fn what_is_too_old_or_too_new_is_not_run(world: &World) {
         ("metadata.command_id", good.again().with(|raw| raw.metadata.command_id.clear())),
         ("metadata.aggregate_id", good.again().with(|raw| raw.metadata.aggregate_id = "c".repeat(256))),
         ("metadata.issued_at", good.again().with(|raw| raw.metadata.issued_at = None)),
+        (
+            "metadata.issued_at",
+            good.again().with(|raw| raw.metadata.issued_at = Some(wire_time(now + Duration::from_secs(4000)))),
+        ),
     ] {
         assert_eq!(peer.refusal(&invalid).await.field, field);
     }
@@ -349,4 +353,15 @@ async fn scenario_21_a_nul_fails_its_own_command_alone(world: &World) {
     );
     assert_eq!(refusal(client.bump(call().to("\0"), bump(1, Plain)).await).field, "metadata.aggregate_id");
     assert_stored(world, 39, 1).await;
+}
+
+#[tokio::test]
+async fn one_id_collects_only_so_many_rejections() {
+    let world = World::memory();
+    let (_replicas, (_caller, client), command) =
+        (two_replicas(&world).await, world.caller(PEER).await, call().to("c"));
+    for expected in 1..=101 {
+        let code = refusal(client.bump(command.clone().expecting(expected), bump(1, Plain)).await).code;
+        assert_eq!(code, if expected <= 100 { Code::VersionConflict } else { Code::IdentityConflict });
+    }
 }

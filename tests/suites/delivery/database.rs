@@ -169,3 +169,23 @@ async fn scenario_18_commands_flow_while_100_000_receipts_expire() {
     eventually("the last batch", async || real.count(&old("outbox", "finished_at")).await == 10).await;
     assert_eq!(real.count(&old("outcomes", "created_at")).await, 10);
 }
+
+#[tokio::test]
+async fn a_command_that_breaks_every_connection_is_no_outage() {
+    let real = Real::testbed().await;
+    let (owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    let neighbours_then_an_attempt_used = async {
+        assert!(
+            join_all((0..20).map(|n| client.bump_row(call().to(n.to_string()), row("", Plain))))
+                .await
+                .iter()
+                .all(Result::is_ok)
+        );
+        eventually("a retry", async || metric(&owner.metrics(), "messages_total", "retried") == 1.0).await;
+    };
+    tokio::select! {
+        biased;
+        answer = client.bump_row(call().to("c"), row("disconnect", Plain)) => panic!("{answer:?}"),
+        () = neighbours_then_an_attempt_used => {}
+    }
+}

@@ -129,10 +129,11 @@ async fn logs_are_json_and_hold_no_payload_or_password() {
     let (_caller, client) = real.caller(PEER).await;
     let failing = Echo { data: b"private payload".to_vec(), ..echo(Behaviour::FailForGood) };
     assert!(client.echo(call().correlated_with("action-1"), failing).await.is_err());
+    assert!(client.echo(call(), echo(Behaviour::Panic)).await.is_err());
     let counted = async || {
         http(&owner.health, "/metrics")
             .await
-            .is_some_and(|(_, text)| metric(&text, "messages_total", "testbed.query.echo") == 1.0)
+            .is_some_and(|(_, text)| metric(&text, "messages_total", "testbed.query.echo") == 2.0)
     };
     eventually("/metrics", counted).await;
     owner.signal(Signal::INT);
@@ -146,6 +147,8 @@ async fn logs_are_json_and_hold_no_payload_or_password() {
         (&"testbed_peer".into(), &"action-1".into())
     );
     assert!(failure["error"].as_str().is_some_and(|error| error.starts_with(DETAIL) && error.len() < 1100));
+    let panic = lines.iter().find(|line| line["message"] == "a panic").unwrap().to_string();
+    assert!(panic.contains("testbed.rs") && !panic.contains(DETAIL), "{panic}");
     let url = url::Url::parse(&real.variables["TESTBED_BROKER_URL"]).unwrap();
     assert!(
         !log.contains("private payload") && !log.contains("112, 114, 105") && !log.contains(url.password().unwrap())

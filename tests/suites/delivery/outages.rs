@@ -122,3 +122,13 @@ async fn scenario_20_a_delivery_that_kills_the_connection_ends_in_the_dead_queue
     assert!(answers.iter().all(Result::is_ok), "{answers:?}");
     eventually("the dead letter", async || real.depth("testbed.queries.dead").await == 1).await;
 }
+
+#[tokio::test]
+async fn callers_recover_from_a_reply_exchange_that_was_made_anew() {
+    let mut real = Real::testbed().await;
+    let (_owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    client.echo(call(), Echo::default()).await.unwrap();
+    real.channel("inspector").await.exchange_delete("testbed.replies".into(), Default::default()).await.unwrap();
+    real.provision().await;
+    client.echo(call(), Echo::default()).await.unwrap();
+}

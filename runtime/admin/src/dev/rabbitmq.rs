@@ -66,6 +66,8 @@ impl RabbitMq {
             ("ERL_EPMD_ADDRESS", "127.0.0.1".to_owned()),
             ("ERL_EPMD_PORT", mapper.to_string()),
             ("ERL_FLAGS", "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}".to_owned()),
+            // It shares its cores with everything else here, so its threads must be free to move.
+            ("RABBITMQ_SCHEDULER_BIND_TYPE", "u".to_owned()),
             ("RABBITMQ_NODENAME", "symbolon@localhost".to_owned()),
             ("RABBITMQ_DIST_PORT", distribution.to_string()),
         ];

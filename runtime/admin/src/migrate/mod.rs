@@ -1,5 +1,6 @@
 //! Each persisted context's role, database and migrations.
 
+mod scram;
 mod sql;
 
 use std::fs;
@@ -117,7 +118,7 @@ impl Migrator<'_> {
                 )?;
                 execute(
                     &mut self.cluster,
-                    format!("{} PASSWORD {}", sql::create_role(principal), sql::literal(&password)),
+                    format!("{} PASSWORD {}", sql::create_role(principal), sql::literal(&scram::verifier(&password)?)),
                 )
                 .await?;
             }

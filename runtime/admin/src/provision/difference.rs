@@ -43,6 +43,7 @@ impl Difference {
             Self::TopicRights { user, .. }
             | Self::Rights { user, .. }
             | Self::ExtraTopicRights { user, .. }
+            | Self::Tagged { user, .. }
             | Self::OtherVhost { user, .. } => Some(user),
             _ => None,
         }

@@ -3,8 +3,6 @@
 mod definitions;
 mod difference;
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use serde_json::{Value, json};
 use symbolon_wire::names;
@@ -51,6 +49,12 @@ pub async fn apply(
     let declared = declared.await;
     api.delete(&["users", &name]).await?;
     declared?;
+    // Callers' reply queues lost their bindings with the exchange, and make new ones on reconnecting.
+    if differences.iter().any(|difference| matches!(difference, Difference::NoExchange(name) | Difference::WrongExchange(name) if name.ends_with(".replies"))) {
+        for user in &deployment.plan.users {
+            disconnect(api, &deployment.principal(&user.context)).await?;
+        }
+    }
 
     mend_rights(api, deployment, &differences).await?;
     Ok(differences)
@@ -115,7 +119,6 @@ async fn mend_topology(setup: &Management, deployment: &Deployment, differences:
 
 async fn mend_rights(api: &Management, deployment: &Deployment, differences: &[Difference]) -> Result<()> {
     let vhost = deployment.name.as_str();
-    let mut changed = BTreeSet::new();
     // An exchange with no topic entry allows every key. So entries are added before access, and
     // removed after it, which is the order of the differences.
     for difference in differences {
@@ -134,10 +137,10 @@ async fn mend_rights(api: &Management, deployment: &Deployment, differences: &[D
             Difference::ExtraUser(user) => api.delete(&["users", user]).await?,
             _ => {}
         }
-        changed.extend(difference.changes_rights_of());
-    }
-    for user in changed {
-        disconnect(api, user).await?;
+        // At once, since a later run would see no difference left to act on.
+        if let Some(user) = difference.changes_rights_of() {
+            disconnect(api, user).await?;
+        }
     }
     Ok(())
 }

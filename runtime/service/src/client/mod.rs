@@ -91,7 +91,7 @@ impl Client {
                 }
             }
         };
-        let finished = node.halted.run_until_cancelled(timeout_at(gives_up, trying)).await;
+        let finished = node.closed.run_until_cancelled(timeout_at(gives_up, trying)).await;
         finished.and_then(Result::ok).flatten().unwrap_or_else(|| Err(attempts.give_up()))
     }
 

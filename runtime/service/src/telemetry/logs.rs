@@ -38,9 +38,17 @@ pub(crate) fn install(
     let exporter = super::otel::Exporter::from_env(context)?;
     #[cfg(feature = "otel")]
     let subscriber = subscriber.with(exporter.as_ref().map(super::otel::Exporter::layer));
-    let _ = subscriber.try_init();
+    if subscriber.try_init().is_ok() && !stderr().is_terminal() {
+        std::panic::set_hook(Box::new(log_panic));
+    }
     Ok(Installed {
         #[cfg(feature = "otel")]
         _exporter: exporter,
     })
+}
+
+/// A formatted message, such as `unwrap`'s, may quote a payload. A literal one cannot.
+fn log_panic(panic: &std::panic::PanicHookInfo<'_>) {
+    let (literal, at) = (panic.payload().downcast_ref::<&str>(), panic.location().map(tracing::field::display));
+    tracing::error!(literal, at, "a panic");
 }

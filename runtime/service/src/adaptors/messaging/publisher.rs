@@ -5,11 +5,13 @@
 //! matches the returns to their messages. Several channels take turns, so no batch holds up the next.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
 use lapin::{Channel, Confirmation};
 use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::time::timeout;
 
 use super::connection::{Shared, describe, promptly};
 use super::properties::{outgoing, short};
@@ -18,6 +20,8 @@ use crate::ports::{BrokerError, Message, Published};
 const CHANNELS: usize = 4;
 const BATCH: usize = 128;
 const QUEUED: usize = 1024;
+/// A queue that has lost its majority never confirms, and must not keep a channel from the others.
+const CONFIRM_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Job = (Message, oneshot::Sender<Published>);
 
@@ -31,7 +35,10 @@ impl Publisher {
         let (jobs, waiting) = mpsc::channel(QUEUED);
         let (connection, waiting) = (Arc::new(connection), Arc::new(Mutex::new(waiting)));
         for _ in 0..CHANNELS {
-            tokio::spawn(Lane { connection: Arc::clone(&connection), channel: None }.run(Arc::clone(&waiting)));
+            tokio::spawn(
+                Lane { connection: Arc::clone(&connection), channel: None, was_refused: false }
+                    .run(Arc::clone(&waiting)),
+            );
         }
         Self { connection, jobs }
     }
@@ -49,6 +56,8 @@ impl Publisher {
 struct Lane {
     connection: Arc<Shared>,
     channel: Option<Channel>,
+    /// Whether an error ended the last batch.
+    was_refused: bool,
 }
 
 impl Lane {
@@ -56,8 +65,9 @@ impl Lane {
         let mut batch = Vec::new();
         while waiting.lock().await.recv_many(&mut batch, BATCH).await > 0 {
             batch.retain(|(_, done)| !done.is_closed());
+            self.was_refused = false;
             let outcomes = self.publish(&batch).await;
-            let lost_together = batch.len() > 1 && self.channel.is_none();
+            let lost_together = self.was_refused && batch.len() > 1;
             for (job, mut outcome) in batch.drain(..).zip(outcomes) {
                 // One refused message closes the channel on its whole batch. Alone, the others pass.
                 if lost_together && self.connection.is_open() {
@@ -90,10 +100,14 @@ impl Lane {
             Ok(channel) => channel,
             Err(error) => return vec![Published::NotSent(error.cause); batch.len()],
         };
-        let confirms = join_all(batch.iter().map(|(message, _)| confirm(channel, message, endpoint.user()))).await;
+        let confirms = join_all(batch.iter().map(|(message, _)| confirm(channel, message, endpoint.user())));
+        let Ok(confirms) = timeout(CONFIRM_TIMEOUT, confirms).await else {
+            self.channel = None;
+            return vec![Published::Unknown("the broker did not confirm it in time".to_owned()); batch.len()];
+        };
         if let Some(error) = confirms.iter().find_map(|confirm| confirm.as_ref().err()) {
             // A return may have gone to a confirm that failed.
-            self.channel = None;
+            (self.channel, self.was_refused) = (None, true);
             return vec![Published::Unknown(describe(error)); batch.len()];
         }
         let accepted: Vec<bool> = confirms.iter().flatten().map(Confirmation::is_ack).collect();

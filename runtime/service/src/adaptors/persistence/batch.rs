@@ -6,11 +6,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::{PgConnection, PgPool};
+use sqlx::PgConnection;
 use symbolon_core::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
-use super::connection::{Error, PATIENCE, with_connection};
+use super::connection::{Error, PATIENCE, Pool, ping, with_connection};
 use crate::ports::store::StoreError;
 
 const MAX_MEMBERS: usize = 256;
@@ -49,7 +49,7 @@ type Done<W> = oneshot::Sender<Result<<W as Work>::Result, StoreError>>;
 pub(super) struct Batcher<W: Work>(mpsc::UnboundedSender<(W::Member, Done<W>)>);
 
 impl<W: Work> Batcher<W> {
-    pub(super) fn start(pool: &PgPool) -> Self {
+    pub(super) fn start(pool: &Pool) -> Self {
         let (submit, mut waiting) = mpsc::unbounded_channel::<(W::Member, Done<W>)>();
         let pool = pool.clone();
         tokio::spawn(async move {
@@ -78,7 +78,7 @@ impl<W: Work> Batcher<W> {
     }
 }
 
-fn run<W: Work>(pool: PgPool, members: Vec<W::Member>, mut done: Vec<Done<W>>) -> BoxFuture<'static, ()> {
+fn run<W: Work>(pool: Pool, members: Vec<W::Member>, mut done: Vec<Done<W>>) -> BoxFuture<'static, ()> {
     Box::pin(async move {
         let (members, is_shared) = (Arc::new(members), done.len() > 1);
         let shared = Arc::clone(&members);
@@ -88,7 +88,8 @@ fn run<W: Work>(pool: PgPool, members: Vec<W::Member>, mut done: Vec<Done<W>>) -
         .await
         {
             Ok(results) => done.into_iter().zip(results).for_each(|(done, result)| drop(done.send(Ok(result)))),
-            Err(Error::Store(outage @ StoreError::Unavailable(_))) => {
+            // One member can break its connection, or be slow, while the database is well.
+            Err(Error::Store(outage @ StoreError::Unavailable(_))) if is_shared && ping(&pool).await.is_err() => {
                 done.into_iter().for_each(|done| drop(done.send(Err(outage.clone()))))
             }
             Err(_) if is_shared => {

@@ -1,16 +1,54 @@
 //! Using a pooled connection, and what its errors mean.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use sqlx::{PgConnection, PgPool};
+use sqlx::pool::PoolConnection;
+use sqlx::{PgConnection, PgPool, Postgres};
 use symbolon_core::{BoxFuture, Refusal};
 
+use crate::locked;
 use crate::ports::store::{StoreError, Stored, unstorable};
 
-/// How long one use of a connection may take.
-pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+/// How long one use of a connection may take. The server's own limit on a statement comes first.
+pub(super) const PATIENCE: Duration = Duration::from_secs(35);
+
+/// sqlx pings each connection that it takes back, and hands out the one that has rested longest. So a
+/// few are kept out, warm, for the next batch. The rest go round, and nobody waits on those few.
+#[derive(Clone)]
+pub(super) struct Pool {
+    pub(super) all: PgPool,
+    warm: Arc<Mutex<Vec<PoolConnection<Postgres>>>>,
+}
+
+impl Pool {
+    pub(super) fn new(all: PgPool) -> Self {
+        Self { all, warm: Arc::default() }
+    }
+
+    async fn take(&self) -> Result<PoolConnection<Postgres>, Error> {
+        let warm = locked(&self.warm).pop();
+        match warm {
+            Some(connection) => Ok(connection),
+            None => self.all.acquire().await.map_err(|error| Error::Store(StoreError::Unavailable(error.to_string()))),
+        }
+    }
+
+    fn give_back(&self, connection: PoolConnection<Postgres>) {
+        let mut warm = locked(&self.warm);
+        if warm.len() < self.all.options().get_max_connections() as usize / 3 && !self.all.is_closed() {
+            warm.push(connection);
+        }
+    }
+
+    pub(super) async fn close(&self) {
+        let closing = self.all.close();
+        locked(&self.warm).clear();
+        let _ = tokio::time::timeout(Duration::from_secs(1), closing).await;
+    }
+}
 
 pub(super) enum Error {
     /// A race or a lock. Loading again settles it.
@@ -35,12 +73,17 @@ impl Error {
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
-        use sqlx::Error::{Database, Io, PoolClosed, PoolTimedOut, Protocol, Tls, WorkerCrashed};
+        use sqlx::Error::{ColumnDecode, Database, Decode, Io, PoolClosed, PoolTimedOut, Protocol, Tls, WorkerCrashed};
         let refused = match &error {
             Database(refused) => refused,
             Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed | WorkerCrashed => {
                 return Self::Store(StoreError::Unavailable(error.to_string()));
             }
+            // A decoder's own message may quote the value.
+            ColumnDecode { index, .. } => {
+                return Self::Store(StoreError::Permanent(format!("column {index} does not fit its Rust type")));
+            }
+            Decode(_) => return Self::Store(StoreError::Permanent("a value does not fit its Rust type".to_owned())),
             _ => return Self::Store(StoreError::Permanent(error.to_string())),
         };
         let code = refused.code().unwrap_or_default();
@@ -57,7 +100,7 @@ impl From<sqlx::Error> for Error {
             "22021" | "22P05" => Self::Refused(unstorable()),
             "57014" => Self::Store(StoreError::Passing(text)),
             // Connections, logins, resources, shutdowns, disks, a standby, and a missing database.
-            code if ["08", "28", "53", "55000", "57", "58", "25006", "25P03", "3D"]
+            code if ["08", "28", "53", "57", "58", "25006", "25P03", "3D"]
                 .iter()
                 .any(|class| code.starts_with(class)) =>
             {
@@ -70,26 +113,33 @@ impl From<sqlx::Error> for Error {
 
 /// A connection in an unknown state is closed, which rolls back whatever it held.
 pub(super) async fn with_connection<T>(
-    pool: &PgPool,
+    pool: &Pool,
     patience: Duration,
     work: impl FnOnce(&mut PgConnection) -> BoxFuture<'_, Result<T, Error>>,
 ) -> Result<T, Error> {
-    let mut connection = pool.acquire().await?;
+    let mut connection = pool.take().await?;
     let error = match tokio::time::timeout(patience, AssertUnwindSafe(work(&mut connection)).catch_unwind()).await {
         Ok(Ok(Err(error))) if error.is_outage() => error,
-        Ok(Ok(result)) => return result,
+        Ok(Ok(result)) => {
+            pool.give_back(connection);
+            return result;
+        }
         Ok(Err(_)) => Error::Store(StoreError::Permanent("the context's own adaptor panicked".to_owned())),
-        Err(_) => Error::Store(StoreError::Passing("the database did not answer in time".to_owned())),
+        Err(_) => Error::Store(StoreError::Unavailable("the database did not answer in time".to_owned())),
     };
     drop(connection.detach());
     Err(error)
 }
 
 pub(super) fn run<'a, T: Send + 'a>(
-    pool: &'a PgPool,
+    pool: &'a Pool,
     work: impl FnOnce(&mut PgConnection) -> BoxFuture<'_, Result<T, Error>> + Send + 'a,
 ) -> Stored<'a, T> {
     Box::pin(async move { with_connection(pool, PATIENCE, work).await.map_err(Error::into_store_error) })
+}
+
+pub(super) fn ping(pool: &Pool) -> Stored<'_, ()> {
+    run(pool, |connection| Box::pin(async { Ok(sqlx::Connection::ping(connection).await?) }))
 }
 
 /// Ends a transaction by its result. After an error that was swallowed, COMMIT would roll back and

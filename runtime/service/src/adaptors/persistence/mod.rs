@@ -13,7 +13,6 @@ mod table;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::PgPool;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use symbolon_core::BoxFuture;
 use symbolon_wire::names;
@@ -21,11 +20,11 @@ use symbolon_wire::names;
 use crate::ports::store::{Backlog, Claimed, Commit, Committed, Loaded, Lookup, Settlement, Store, Stored};
 use crate::{Builder, Settings, StartError};
 use batch::Batcher;
-use connection::{PATIENCE, with_connection};
+use connection::{PATIENCE, Pool, with_connection};
 
 #[doc(hidden)]
 pub struct Postgres {
-    pool: PgPool,
+    pool: Pool,
     loads: Batcher<load::Loads>,
     commits: Batcher<commit::Commits>,
     settlements: Batcher<outbox::Settlements>,
@@ -36,7 +35,7 @@ impl Postgres {
     pub fn new(url: &str, connections: u32) -> Option<Self> {
         let options: PgConnectOptions = url.parse().ok().filter(|_| url.starts_with("postgres"))?;
         let pool = PgPoolOptions::new().max_connections(connections.max(1)).acquire_timeout(Duration::from_secs(5));
-        let pool = pool.test_before_acquire(false).connect_lazy_with(options);
+        let pool = Pool::new(pool.test_before_acquire(false).connect_lazy_with(options));
         Some(Self {
             loads: Batcher::start(&pool),
             commits: Batcher::start(&pool),
@@ -72,7 +71,7 @@ impl Builder {
                 store.close().await;
                 return Err(error);
             }
-            database.0.get_or_init(|| store.pool.clone());
+            database.0.get_or_init(|| store.pool.all.clone());
             Ok(Arc::new(store) as Arc<dyn Store>)
         }))
     }
@@ -104,10 +103,10 @@ impl Store for Postgres {
     }
 
     fn ping(&self) -> Stored<'_, ()> {
-        connection::run(&self.pool, |connection| Box::pin(async { Ok(sqlx::Connection::ping(connection).await?) }))
+        connection::ping(&self.pool)
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {
-        Box::pin(async { drop(tokio::time::timeout(Duration::from_secs(1), self.pool.close()).await) })
+        Box::pin(self.pool.close())
     }
 }

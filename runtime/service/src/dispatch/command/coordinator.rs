@@ -14,46 +14,52 @@ use symbolon_wire::metadata::RequestError;
 
 use super::{Command, Commands, End};
 use crate::backoff::Backoff;
+use crate::clock::until;
 use crate::dispatch::guard::guarded;
 use crate::ports::store::{CommandKey, Commit, Committed, Decided, Loaded, Lookup, NewRow, Outcome, State, StoreError};
 
 /// After this many lost races, a command steps aside for a while.
 const RERUNS: usize = 16;
+/// A command that breaks more connections than this while the database is well is itself at fault.
+const BROKEN_CONNECTIONS: usize = 8;
+/// Every load reads all outcomes of its command id, so their number has a bound.
+const REJECTIONS_PER_ID: usize = 100;
 
 /// `None` for a lost race.
 type Attempt = Result<Option<End>, StoreError>;
 
 impl Commands {
     pub(super) async fn coordinate(&self, mut command: Command<'_>) -> End {
-        let (mut lost, mut outage) = (0, Backoff::brisk());
+        let (mut lost, mut broken, mut outage) = (0, 0, Backoff::brisk());
         // With no delay queue to step aside into, it can only try again.
         while lost < RERUNS || self.node.manifest.retry_seconds.is_empty() {
             command.cx.request.now = self.node.clock.now();
-            let fault = match self.attempt(&command).await {
+            let (fault, is_doubtful) = match self.attempt(&command).await {
                 Ok(None) => {
                     lost += 1;
                     self.node.metrics.reruns.inc();
                     continue;
                 }
-                Ok(Some(End::Failed(fault))) => Some(fault),
+                Ok(Some(End::Failed(fault))) if fault.is_passing() => (fault, false),
                 Ok(Some(end)) => return end,
-                Err(StoreError::Unavailable(_)) => None,
-                Err(error) => Some(error.into()),
+                Err(error @ StoreError::Unavailable(_)) => (error.into(), true),
+                Err(error) => (error.into(), false),
             };
             // An outage uses up no attempt, also where it was the handler's own read that met it.
             // Holding the delivery is what pauses consumption.
-            match fault {
-                Some(fault) if !fault.is_passing() || self.store.ping().await.is_ok() => return End::Failed(fault),
-                _ => outage.wait().await,
+            if !fault.is_passing() || self.store.ping().await.is_ok() {
+                broken += 1;
+                if !is_doubtful || broken > BROKEN_CONNECTIONS {
+                    return End::Failed(fault);
+                }
             }
+            outage.wait().await;
         }
         End::Crowded
     }
 
     async fn attempt(&self, command: &Command<'_>) -> Attempt {
-        let (home, aggregate_id) = (Arc::clone(command.decider.home()), command.cx.aggregate_id.clone());
-        let Loaded { version, state, outcomes, receipt } =
-            self.store.load(Lookup { home, aggregate_id, command: Some(command.key()) }).await?;
+        let Loaded { version, state, outcomes, receipt } = self.store.load(command.lookup()).await?;
 
         let same = outcomes
             .iter()
@@ -74,6 +80,13 @@ impl Commands {
                 Ok(Some(End::Refused(RequestError::decode(stored.answer.clone()).unwrap_or_default().into())))
             }
             (None, _) if outcomes.iter().any(|stored| stored.version.is_some()) => Ok(Some(conflict("command"))),
+            (None, _) if outcomes.len() >= REJECTIONS_PER_ID => Ok(Some(conflict("command"))),
+            // Judged after the load, since its outcome may have been deleted while it waited.
+            (None, _) if until(self.node.clock.now(), command.issued_at) > self.node.limits.retention => {
+                Ok(Some(End::Failed(Fault::permanent(
+                    "it is older than the retention period, so it may have been applied already",
+                ))))
+            }
             (None, _) => self.decide(command, state, version).await,
         }
     }
@@ -107,7 +120,9 @@ impl Commands {
     /// Nobody is told of a one-way command's, and a replay may yet succeed.
     async fn reject(&self, command: &Command<'_>, loaded: u64, refusal: Refusal) -> Attempt {
         if command.reply.is_none() {
-            return Ok(Some(End::Refused(refusal)));
+            // With no commit to guard it, it may have judged the state that its own twin left.
+            let is_current = self.store.load(command.lookup()).await?.version == loaded;
+            return Ok(is_current.then_some(End::Refused(refusal)));
         }
         let counted_as = refusal.code.name();
         let outcome = command.outcome(None, RequestError::from(refusal).encode_to_vec());
@@ -148,6 +163,14 @@ fn conflict(what: &str) -> End {
 impl Command<'_> {
     fn key(&self) -> CommandKey {
         CommandKey { caller: self.cx.caller, command_id: self.cx.command_id, request_id: self.cx.request_id }
+    }
+
+    fn lookup(&self) -> Lookup {
+        Lookup {
+            home: Arc::clone(self.decider.home()),
+            aggregate_id: self.cx.aggregate_id.clone(),
+            command: Some(self.key()),
+        }
     }
 
     /// What a receipt remembers of its request.

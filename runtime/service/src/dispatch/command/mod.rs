@@ -19,7 +19,7 @@ use super::retry::Unfinished;
 use super::turns::Turns;
 use super::{Dispatcher, request};
 use crate::aggregates::{Decider, is_aggregate_id};
-use crate::clock::{after, until};
+use crate::clock::{FURTHEST_AHEAD, after, until};
 use crate::node::Node;
 use crate::ports::store::Store;
 use crate::ports::{Message, Verdict};
@@ -46,6 +46,7 @@ pub(crate) struct Commands {
 struct Command<'a> {
     decider: &'a dyn Decider,
     cx: CommandContext,
+    issued_at: Timestamp,
     expected_version: Option<u64>,
     payload: Bytes,
     fingerprint: Fingerprint,
@@ -149,16 +150,12 @@ impl Commands {
             Ok(valid) => valid,
             Err(refusal) => return End::Refused(refusal),
         };
-        if until(cx.now, issued_at) > self.node.limits.retention {
-            return End::Failed(Fault::permanent(
-                "it is older than the retention period, so it may have been applied already",
-            ));
-        }
         let fingerprint = Fingerprint::of(decider, metadata, &known.payload);
         let Some(_turn) = self.turns.take(decider.home().name, &cx.aggregate_id).await else { return End::Crowded };
         self.coordinate(Command {
             decider,
             cx,
+            issued_at,
             expected_version: metadata.expected_version,
             payload: known.payload,
             fingerprint,
@@ -179,10 +176,14 @@ fn validate(
     if !is_aggregate_id(&metadata.aggregate_id) {
         return Err(Refusal::invalid_argument("metadata.aggregate_id", "it must be 1 to 255 bytes, without U+0000"));
     }
-    Ok((
-        CommandContext { request, command_id, aggregate_id: metadata.aggregate_id.clone() },
-        request::time(metadata.issued_at, "issued_at")?,
-    ))
+    let issued_at = request::time(metadata.issued_at, "issued_at")?;
+    if until(issued_at, now) > FURTHEST_AHEAD {
+        return Err(Refusal::invalid_argument(
+            "metadata.issued_at",
+            "it is more than an hour ahead of the owner's clock",
+        ));
+    }
+    Ok((CommandContext { request, command_id, aggregate_id: metadata.aggregate_id.clone() }, issued_at))
 }
 
 impl Dispatcher for Commands {
