@@ -8,7 +8,7 @@ use tokio::process::{Child, Command};
 
 use crate::{median, peak_kilobytes};
 
-const WARM_UP: Duration = Duration::from_millis(500);
+const WARM_UP: Duration = Duration::from_secs(1);
 const MEASURED: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy)]

@@ -22,7 +22,8 @@ pub(crate) fn extract(headers: &Headers) -> Headers {
 pub(crate) fn continued<T>(received: Headers, span: Span, work: impl Future<Output = T>) -> impl Future<Output = T> {
     #[cfg(feature = "otel")]
     super::otel::set_parent(&span, &received);
-    RECEIVED.scope(received, work.instrument(span))
+    // Boxed, since every wrapper on the way out would copy its kilobytes again.
+    RECEIVED.scope(received, Box::pin(work).instrument(span))
 }
 
 /// The headers for a message that is sent from here.

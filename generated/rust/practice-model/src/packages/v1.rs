@@ -24,7 +24,7 @@ pub struct GetPlan {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ListPlans {
     pub student_id: Option<String>,
-    /// At most 1,000, which is also the default.
+    /// At most 1,000, which is also the default. A page with long notes may hold fewer.
     pub page_size: u32,
     /// The `next_page_token` of the page before.
     pub page_token: Option<String>,
