@@ -101,21 +101,19 @@ impl Table for CounterTable {
             .execute(&mut *transaction)
             .await?;
         for write in writes {
-            match write.state.map(|counter| counter.note.as_str()) {
-                None => drop(
-                    sqlx::query("DELETE FROM counters WHERE id = $1").bind(write.id).execute(&mut *transaction).await?,
-                ),
-                Some("wait") => {
-                    drop(sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(GATE).execute(&mut *transaction).await?)
-                }
-                Some("swallow") => drop(sqlx::query("SELECT 1 / 0").execute(&mut *transaction).await),
-                Some("disconnect") => {
-                    drop(sqlx::query("SELECT pg_terminate_backend(pg_backend_pid())").execute(&mut *transaction).await?)
+            let statement = match write.state.map(|counter| counter.note.as_str()) {
+                None => sqlx::query("DELETE FROM counters WHERE id = $1").bind(write.id),
+                Some("wait") => sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(GATE),
+                Some("disconnect") => sqlx::query("SELECT pg_terminate_backend(pg_backend_pid())"),
+                Some("swallow") => {
+                    sqlx::query("SELECT 1 / 0").execute(&mut *transaction).await.unwrap_err();
+                    continue;
                 }
                 Some("refuse") => return Err(SaveError::Rejected(Objection::AskedFor)),
                 Some("panic") => panic!("in a save"),
-                Some(_) => {}
-            }
+                Some(_) => continue,
+            };
+            statement.execute(&mut *transaction).await?;
         }
         Ok(())
     }

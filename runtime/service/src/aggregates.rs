@@ -67,6 +67,9 @@ fn read_document<A: Document>(state: State) -> Result<A, Fault> {
     }
 }
 
+/// The encoded response, and all that the handler staged.
+type Decided = Result<(Vec<u8>, Decision<State>), Failure>;
+
 /// A command's handler and its aggregate's place, with the aggregate's type hidden.
 pub(crate) trait Decider: Send + Sync {
     fn kind(&self) -> &'static Kind;
@@ -75,14 +78,13 @@ pub(crate) trait Decider: Send + Sync {
 
     fn canonical(&self, command: Bytes) -> Result<Vec<u8>, Invalid>;
 
-    /// The encoded response, and all that the handler staged.
     fn decide<'a>(
         &'a self,
         cx: &'a CommandContext,
         state: Option<State>,
         version: u64,
         command: Bytes,
-    ) -> BoxFuture<'a, Result<(Vec<u8>, Decision<State>), Failure>>;
+    ) -> BoxFuture<'a, Decided>;
 }
 
 pub(crate) struct Kept<A> {
@@ -110,7 +112,7 @@ impl<A: Aggregate> Decider for Kept<A> {
         state: Option<State>,
         version: u64,
         command: Bytes,
-    ) -> BoxFuture<'a, Result<(Vec<u8>, Decision<State>), Failure>> {
+    ) -> BoxFuture<'a, Decided> {
         Box::pin(async move {
             let mut aggregate =
                 Repository::new(state.map(self.keeper.decode).transpose().map_err(Failure::Fault)?, version);

@@ -19,6 +19,9 @@ use crate::ports::store::Store;
 use crate::relay::Relay;
 use crate::{Builder, Settings, StartError, telemetry};
 
+/// A database that is yet to be connected to and checked.
+pub(crate) type Opening = BoxFuture<'static, Result<Arc<dyn Store>, StartError>>;
+
 const LIFECYCLE: &str = "starting or stopping";
 
 /// Something of a service's own that starts and stops with it, such as a cache or an HTTP server.
@@ -113,7 +116,7 @@ impl Builder {
     }
 
     #[cfg(not(feature = "postgres"))]
-    fn database_from(&self, _: &Settings) -> Result<BoxFuture<'static, Result<Arc<dyn Store>, StartError>>, String> {
+    fn database_from(&self, _: &Settings) -> Result<Opening, String> {
         Err(format!(
             "`{}` has a database, so it needs the `postgres` feature of symbolon-runtime",
             self.manifest.context

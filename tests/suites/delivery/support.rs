@@ -114,7 +114,7 @@ impl Raw {
 
 /// An `Echo` that holds itself `levels` deep.
 pub(crate) fn nested_echo(levels: usize) -> Vec<u8> {
-    (0..levels).fold(Vec::new(), |inner, _| [&[0x22], &inner.encode_to_vec().get(1..).unwrap_or(&[0])[..]].concat())
+    (0..levels).fold(Vec::new(), |inner, _| [&[0x22], inner.encode_to_vec().get(1..).unwrap_or(&[0])].concat())
 }
 
 /// The sum of a metric's series that have `label` in them.

@@ -8,10 +8,11 @@ use tokio::sync::OwnedMutexGuard;
 use crate::locked;
 
 type Key = (&'static str, String);
+/// The lock, and how many hold it or wait for it.
+type Queue = (Arc<tokio::sync::Mutex<()>>, usize);
 
 pub(super) struct Turns {
-    /// Each queue, and how many are in it.
-    queues: Mutex<HashMap<Key, (Arc<tokio::sync::Mutex<()>>, usize)>>,
+    queues: Mutex<HashMap<Key, Queue>>,
     longest: usize,
 }
 

@@ -17,6 +17,7 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use symbolon_core::BoxFuture;
 use symbolon_wire::names;
 
+use crate::lifecycle::Opening;
 use crate::ports::store::{Backlog, Claimed, Commit, Committed, Loaded, Lookup, Settlement, Store, Stored};
 use crate::{Builder, Settings, StartError};
 use batch::Batcher;
@@ -47,10 +48,7 @@ impl Postgres {
 
 impl Builder {
     /// Checks the setting now. The future connects, and checks the migrations.
-    pub(crate) fn database_from(
-        &self,
-        settings: &Settings,
-    ) -> Result<BoxFuture<'static, Result<Arc<dyn Store>, StartError>>, String> {
+    pub(crate) fn database_from(&self, settings: &Settings) -> Result<Opening, String> {
         let variable = names::variable(self.manifest.context, "DATABASE_URL");
         let url = settings.database_url.as_ref();
         let url = url.ok_or_else(|| {
