@@ -107,7 +107,7 @@ fn survey(root: &Path, outputs: &[Output], diagnostics: &mut Diagnostics) -> Res
     let files: HashSet<&str> = outputs.iter().map(|output| output.path.as_str()).collect();
     let folders: HashSet<&str> =
         files.iter().flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at])).collect();
-    let mut found = Vec::new();
+    let (mut found, mut other_crates) = (Vec::new(), Vec::new());
     let mut entries = WalkDir::new(root.join(FOLDER)).follow_root_links(false).into_iter();
     while let Some(entry) = entries.next() {
         let entry = match entry {
@@ -132,14 +132,14 @@ fn survey(root: &Path, outputs: &[Output], diagnostics: &mut Diagnostics) -> Res
             }
         } else if sort.is_file() && entry.path().to_str().is_some() {
             found.push(path);
-        } else if !sort.is_dir() || (!is_folder && is_broken_member(&path, entry.path())) {
+        } else if !sort.is_dir() {
             diagnostics.push(foreign(&path));
+        } else if !is_folder && path.rsplit_once('/').is_some_and(|(parent, _)| parent == "generated/rust") {
+            other_crates.push(path);
         }
     }
+    // Cargo cannot load a workspace with such a folder, and nothing in it would be reported.
+    other_crates.retain(|folder| !found.iter().any(|file| Path::new(file).starts_with(folder)));
+    diagnostics.extend(other_crates.iter().map(|folder| foreign(folder)));
     diagnostics.checkpoint().map(|()| found)
-}
-
-/// Cargo cannot load a workspace that has such a folder.
-fn is_broken_member(path: &str, folder: &Path) -> bool {
-    path.rsplit_once('/').is_some_and(|(parent, _)| parent == "generated/rust") && !folder.join("Cargo.toml").exists()
 }
