@@ -76,7 +76,17 @@ impl Management {
         if let Some(body) = body {
             request = request.json(&body);
         }
-        let response = request.send().await.context("cannot reach the management API")?;
+        // The broker answers 500 when something that it is listing is deleted meanwhile. Every request
+        // here can be repeated.
+        let mut pauses = [100, 300, 1000, 3000].map(Duration::from_millis).into_iter();
+        let response = loop {
+            let attempt = request.try_clone().context("the request cannot be repeated")?;
+            let response = attempt.send().await.context("cannot reach the management API")?;
+            match pauses.next().filter(|_| response.status().is_server_error()) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => break response,
+            }
+        };
         let status = response.status();
         let answer: Value = serde_json::from_slice(&response.bytes().await?).unwrap_or_default();
         match status {
