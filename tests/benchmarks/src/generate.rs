@@ -61,13 +61,16 @@ pub(crate) fn run() -> Vec<Measured> {
 }
 
 /// Compute's few contracts are megabytes each, and would make the number of files meaningless.
+/// Dialogflow is a sample of its own, and cutting it in two would make the halves need each other.
 fn is_ordinary(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "proto") && !path.iter().any(|step| step == "compute")
+    path.extension().is_some_and(|extension| extension == "proto")
+        && !path.iter().any(|step| step == "compute" || step == "dialogflow")
 }
 
 fn write_project(project: &Path, corpus: &Path, tree: &str, count: usize) -> u64 {
     let all = WalkDir::new(corpus.join(tree)).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
-    let files: Vec<PathBuf> = all.filter(|path| is_ordinary(path)).take(count).collect();
+    let files: Vec<PathBuf> =
+        all.filter(|path| is_ordinary(path.strip_prefix(corpus.join(tree)).unwrap())).take(count).collect();
     assert_eq!(files.len(), count);
     let imports: Vec<&Path> = files.iter().map(|path| path.strip_prefix(corpus).unwrap()).collect();
     let catalogue = json!({"system": "bench", "include": [corpus], "owners": {"google": {"files": imports}}});
