@@ -58,8 +58,8 @@ pub fn run() -> ExitCode {
     }
 }
 
-/// Where none is found, reading `./catalogue.json` gives the error.
-fn find_project() -> PathBuf {
+/// The nearest folder upwards that holds `catalogue.json`, or else the current one.
+pub fn find_project() -> PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
     here.ancestors().find(|folder| folder.join(CATALOGUE).exists()).unwrap_or(&here).to_owned()
 }

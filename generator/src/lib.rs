@@ -13,7 +13,7 @@ mod report;
 
 use std::path::Path;
 
-pub use cli::run;
+pub use cli::{find_project, run};
 pub use diagnostics::{Code, Diagnostic, Position, Severity};
 pub use drift::{Drift, State};
 pub use outline::{Grant, Outline, OutlinedKind, outline};

@@ -1,13 +1,15 @@
-"""Sends the testbed a message whose `correlation_id` is not UTF-8."""
+"""Sends a message whose `correlation_id` is not UTF-8: send_poison.py CONTEXT KEY."""
+
+import sys
 
 import pika
 
 from stock import connect
 
-connection, user = connect("TESTBED_PEER_BROKER_URL")
+context, key = sys.argv[1:]
+connection, user = connect(f"{context.upper()}_BROKER_URL")
 channel = connection.channel()
 channel.confirm_delivery()
-key = "testbed.query.echo"
 properties = pika.BasicProperties(user_id=user, type=key, correlation_id=b"\xff\xfe")
-channel.basic_publish("testbed_peer.out", key, b"", properties, mandatory=True)
+channel.basic_publish(f"{context}.out", key, b"", properties, mandatory=True)
 connection.close()

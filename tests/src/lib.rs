@@ -3,6 +3,7 @@
 
 mod compile_fail;
 pub mod counters;
+pub mod listener;
 pub mod mortal;
 pub mod proxy;
 pub mod real;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 pub use testbed_context::MANIFEST as TESTBED;
 pub use testbed_gateway_context::MANIFEST as GATEWAY;
+pub use testbed_listener_context::MANIFEST as LISTENER;
 pub use testbed_peer_context::MANIFEST as PEER;
 
 /// Longer than anything that a test waits for should take, even on a busy machine.

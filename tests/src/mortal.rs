@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use symbolon_core::BoxFuture;
+use symbolon_core::{BoxFuture, Versioned};
 use symbolon_runtime::Settings;
 use symbolon_runtime::parts::{Adaptors, Amqp, Clock, Postgres};
 use symbolon_runtime::ports::store::*;
@@ -40,6 +40,7 @@ pub async fn run(probe: Arc<Probe>, point: String) -> ! {
         deployment: settings.deployment,
         broker: Arc::new(broker),
         store: Some(Arc::new(store)),
+        browsers: None,
         clock: Clock::System,
     };
     let _running = service(&probe).start_on(adaptors).await.unwrap();
@@ -74,6 +75,22 @@ impl Store for Mortal<Postgres> {
 
     fn claim(&self) -> Stored<'_, Option<Vec<Claimed>>> {
         Box::pin(async { Ok(None) })
+    }
+
+    fn has_receipt(&self, key: ReceiptKey) -> Stored<'_, bool> {
+        self.inner.has_receipt(key)
+    }
+
+    fn consume(&self, consumption: Arc<Consumption>) -> Stored<'_, Consumed> {
+        self.inner.consume(consumption)
+    }
+
+    fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Option<Versioned<State>>> {
+        self.inner.read_copy(home, id)
+    }
+
+    fn until_due(&self) -> BoxFuture<'_, ()> {
+        self.inner.until_due()
     }
 
     fn backlog(&self) -> Stored<'_, Backlog> {

@@ -54,6 +54,13 @@ impl Real {
         real
     }
 
+    /// The same, with a database for the listener.
+    pub async fn with_listener() -> Self {
+        let mut real = Self::provisioned(&repository().join("tests/owners"), &required(URL_VARIABLE)).await;
+        real.migrate().await;
+        real
+    }
+
     pub async fn classroom() -> Self {
         let mut real = Self::provisioned(repository(), &required(URL_VARIABLE)).await;
         real.migrate().await;
@@ -115,15 +122,21 @@ impl Real {
 
     /// Runs statements in the testbed's database.
     pub async fn execute(&self, sql: &str) {
-        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut self.database("testbed").await).await.unwrap();
+        self.execute_in("testbed", sql).await;
+    }
+
+    pub async fn execute_in(&self, context: &str, sql: &str) {
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut self.database(context).await).await.unwrap();
     }
 
     /// Counts the testbed's rows, as in `count("symbolon.outbox WHERE finished_at IS NULL")`.
     pub async fn count(&self, rows: &str) -> i64 {
-        sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {rows}")))
-            .fetch_one(&mut self.database("testbed").await)
-            .await
-            .unwrap()
+        self.number("testbed", &format!("SELECT count(*) FROM {rows}")).await
+    }
+
+    /// The one number that a query gives in a context's database.
+    pub async fn number(&self, context: &str, query: &str) -> i64 {
+        sqlx::query_scalar(AssertSqlSafe(query)).fetch_one(&mut self.database(context).await).await.unwrap()
     }
 
     pub fn settings(&self, manifest: &Manifest) -> Settings {

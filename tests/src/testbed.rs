@@ -89,7 +89,11 @@ impl SecretHandler for Queries {
 }
 
 pub fn service(probe: &Arc<Probe>) -> Builder {
-    let service = Service::builder(crate::TESTBED);
+    service_of(crate::TESTBED, probe)
+}
+
+pub fn service_of(manifest: symbolon_wire::Manifest, probe: &Arc<Probe>) -> Builder {
+    let service = Service::builder(manifest);
     let queries = Queries { probe: Arc::clone(probe), itself: Client::new(service.transport()) };
     service
         .migration("0001_counters.sql", include_str!("../owners/testbed/migrations/0001_counters.sql"))

@@ -46,12 +46,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(project: &Path, options: Options) -> Result<u8> {
-    let outline = symbolon::outline(project).map_err(|problems| {
-        anyhow!(
-            "the project has errors, which `symbolon gen` shows: {}",
-            problems.first().map_or("", |first| &first.message)
-        )
-    })?;
+    let outline = outline(project)?;
     let (outlined, manifest) = resolve(&outline, &options)?;
     let response_type = outlined
         .response
@@ -85,6 +80,15 @@ pub(crate) async fn run(project: &Path, options: Options) -> Result<u8> {
         }
         Err(error) => Err(error.into()),
     }
+}
+
+pub(crate) fn outline(project: &Path) -> Result<Outline> {
+    symbolon::outline(project).map_err(|problems| {
+        anyhow!(
+            "the project has errors, which `symbolon gen` shows: {}",
+            problems.first().map_or("", |first| &first.message)
+        )
+    })
 }
 
 /// The kind, and a manifest that grants it alone. Generated code would have these as statics.

@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::credentials::Credentials;
 use crate::deployment::Deployment;
-use crate::management::{self, Management};
-use crate::{call, database, dev, migrate, note, outbox, provision, say};
+use crate::management::Management;
+use crate::{call, database, dead, dev, migrate, note, outbox, provision, say};
 
 /// Provisions, runs and inspects a Symbolon deployment.
 ///
@@ -48,7 +48,10 @@ enum Command {
     },
     /// Create each context's database and role at SYMBOLON_DATABASE_ADMIN_URL, and apply migrations
     Migrate(Mode),
-    /// Show what is waiting to be published
+    /// Look at, replay or discard dead letters
+    #[command(subcommand)]
+    Dead(dead::Command),
+    /// Show what is waiting to be published, or publish events again
     #[command(subcommand)]
     Outbox(outbox::Command),
     /// Send a query or a command, and print the answer as JSON
@@ -79,9 +82,7 @@ impl Mode {
 /// Runs the program with this process's arguments.
 pub async fn run() -> ExitCode {
     let cli = Cli::parse();
-    let here = std::env::current_dir().unwrap_or_default();
-    let found = || here.ancestors().find(|folder| folder.join("catalogue.json").exists()).unwrap_or(&here).to_owned();
-    match execute(&cli.directory.unwrap_or_else(found), cli.command).await {
+    match execute(&cli.directory.unwrap_or_else(symbolon::find_project), cli.command).await {
         Ok(code) => ExitCode::from(code),
         Err(error) => {
             note(format_args!("error: {error:#}"));
@@ -96,14 +97,12 @@ async fn execute(project: &Path, command: Command) -> Result<u8> {
         Command::Dev { tls, command } => dev::run(&deployment()?, tls.as_deref(), &command).await,
         Command::Provision { mode, amqp_url } => provision_broker(&deployment()?, &mode, amqp_url).await,
         Command::Migrate(mode) => migrate_databases(&deployment()?, &mode).await,
-        Command::Outbox(command) => outbox::run(&database_server()?, &deployment()?, command).await.map(|()| 0),
+        Command::Outbox(command) => {
+            outbox::run(&database::Server::from_env()?, &deployment()?, command).await.map(|()| 0)
+        }
+        Command::Dead(command) => dead::run(&deployment()?, command).await,
         Command::Call(options) => call::run(project, options).await,
     }
-}
-
-fn variable(name: &str) -> Result<String> {
-    let value = std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
-    value.with_context(|| format!("{name} is not set; `symbolon-admin dev` sets it for a private server"))
 }
 
 async fn provision_broker(deployment: &Deployment, mode: &Mode, amqp_url: Option<url::Url>) -> Result<u8> {
@@ -113,8 +112,7 @@ async fn provision_broker(deployment: &Deployment, mode: &Mode, amqp_url: Option
         say(format_args!("{:#}", provision::export(deployment)));
         return Ok(0);
     }
-    let ca_file = std::env::var_os("SYMBOLON_CA_FILE").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let api = Management::new(&variable(management::URL_VARIABLE)?, ca_file.as_deref())?;
+    let api = Management::from_env()?;
     if !mode.check {
         let credentials = mode.credentials(deployment);
         let mended = provision::apply(&api, deployment, amqp_url, &credentials).await?;
@@ -134,17 +132,13 @@ async fn provision_broker(deployment: &Deployment, mode: &Mode, amqp_url: Option
     Ok(u8::from(!left.is_empty()))
 }
 
-fn database_server() -> Result<database::Server> {
-    database::Server::new(&variable(database::URL_VARIABLE)?)
-}
-
 async fn migrate_databases(deployment: &Deployment, mode: &Mode) -> Result<u8> {
     if mode.export {
         say(migrate::export(deployment)?);
         return Ok(0);
     }
     let credentials = mode.credentials(deployment);
-    let steps = migrate::run(&database_server()?, deployment, (!mode.check).then_some(&credentials)).await?;
+    let steps = migrate::run(&database::Server::from_env()?, deployment, (!mode.check).then_some(&credentials)).await?;
     steps.iter().for_each(|step| say(format_args!("{}: {step}", if mode.check { "to do" } else { "done" })));
     if steps.is_empty() {
         say(format_args!("The databases of `{}` are up to date.", deployment.name));

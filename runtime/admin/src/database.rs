@@ -11,6 +11,10 @@ pub const URL_VARIABLE: &str = "SYMBOLON_DATABASE_ADMIN_URL";
 pub struct Server(Url);
 
 impl Server {
+    pub(crate) fn from_env() -> Result<Self> {
+        Self::new(&crate::variable(URL_VARIABLE)?)
+    }
+
     pub fn new(url: &str) -> Result<Self> {
         let url = Url::parse(url).ok().filter(|url| url.scheme().starts_with("postgres"));
         url.map(Self).with_context(|| {

@@ -8,6 +8,7 @@ mod cli;
 pub mod credentials;
 #[doc(hidden)]
 pub mod database;
+mod dead;
 #[doc(hidden)]
 pub mod deployment;
 #[doc(hidden)]
@@ -17,19 +18,18 @@ pub mod management;
 #[doc(hidden)]
 pub mod migrate;
 mod outbox;
+mod output;
 #[doc(hidden)]
 pub mod provision;
 
 pub use cli::run;
+use output::{note, say};
 
-/// Prints a line of a command's result. A reader that has gone is no error.
-fn say(line: impl std::fmt::Display) {
-    use std::io::Write;
-    let _ = writeln!(std::io::stdout(), "{line}");
+fn variable(name: &str) -> anyhow::Result<String> {
+    let value = std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+    value.ok_or_else(|| anyhow::anyhow!("{name} is not set; `symbolon-admin dev` sets it for a private server"))
 }
 
-/// Prints a line that is about the run, and no part of its result.
-fn note(line: impl std::fmt::Display) {
-    use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "{line}");
+fn ca_file() -> Option<std::path::PathBuf> {
+    variable("SYMBOLON_CA_FILE").ok().map(Into::into)
 }

@@ -21,6 +21,10 @@ pub struct Management {
 }
 
 impl Management {
+    pub(crate) fn from_env() -> Result<Self> {
+        Self::new(&crate::variable(URL_VARIABLE)?, crate::ca_file().as_deref())
+    }
+
     pub fn new(url: &str, ca_file: Option<&Path>) -> Result<Self> {
         let invalid =
             || anyhow!("{URL_VARIABLE} must be the management API's URL, such as https://admin:PASSWORD@host:15671");
@@ -31,8 +35,7 @@ impl Management {
         base.set_username("").and_then(|()| base.set_password(None)).map_err(|()| invalid())?;
         base.set_path(base.clone().path().trim_end_matches('/').trim_end_matches("/api"));
 
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of the time")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        symbolon_runtime::parts::install_tls();
         let mut client = Client::builder().connect_timeout(Duration::from_secs(10)).timeout(Duration::from_secs(300));
         if matches!(base.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
             client = client.no_proxy();

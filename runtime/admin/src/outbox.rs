@@ -1,26 +1,30 @@
-//! `outbox`: what is waiting to be published, and why. It shows no payload.
+//! `outbox`: what is waiting to be published and why, and sending events again. It shows no payload.
 
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value};
+use symbolon_core::Uuid;
+use symbolon_wire::{Role, names};
 
 use crate::database::Server;
 use crate::deployment::Deployment;
-use crate::say;
+use crate::{output, say};
+
+const RESEND_BATCH: usize = 5000;
 
 /// A reply's key is its address, which would make a group of each connection.
 const STATUS: &str = "SELECT to_jsonb(g) FROM (
     SELECT CASE WHEN caller = '' THEN routing_key ELSE 'reply to ' || caller END AS what, count(*) AS pending,
-           floor(extract(epoch FROM now() - min(created_at)))::bigint AS oldest_seconds,
+           greatest(floor(extract(epoch FROM now() - min(created_at))), 0)::bigint AS oldest_seconds,
            greatest(ceil(extract(epoch FROM min(available_at) - now())), 0)::bigint AS next_try_seconds,
            (array_agg(last_error ORDER BY created_at) FILTER (WHERE last_error IS NOT NULL))[1] AS last_error
-    FROM symbolon.outbox WHERE finished_at IS NULL GROUP BY 1 ORDER BY 3 DESC LIMIT $1) g";
+    FROM symbolon.outbox WHERE finished_at IS NULL AND (created_at > now()) = $2 GROUP BY 1 ORDER BY 3 DESC LIMIT $1) g";
 const STATUS_COLUMNS: &[&str] = &["context", "what", "pending", "oldest_seconds", "next_try_seconds", "last_error"];
 
 const LIST: &str = "SELECT to_jsonb(r) FROM (
     SELECT id, routing_key AS what, generation AS attempts, created_at, available_at AS next_try_at, last_error,
-           floor(extract(epoch FROM now() - created_at))::bigint AS age_seconds,
+           greatest(floor(extract(epoch FROM now() - created_at)), 0)::bigint AS age_seconds,
            greatest(ceil(extract(epoch FROM available_at - now())), 0)::bigint AS next_try_seconds
-    FROM symbolon.outbox WHERE finished_at IS NULL ORDER BY created_at LIMIT $1) r";
+    FROM symbolon.outbox WHERE finished_at IS NULL AND (created_at > now()) = $2 ORDER BY created_at LIMIT $1) r";
 const LIST_COLUMNS: &[&str] = &["context", "id", "what", "age_seconds", "attempts", "next_try_seconds", "last_error"];
 
 #[derive(clap::Subcommand)]
@@ -35,6 +39,27 @@ pub(crate) enum Command {
         #[arg(long, default_value = "100")]
         limit: u32,
     },
+    /// Publish an owner's retained events again, for a subscriber that is new or lost its queue
+    Resend(Resend),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Resend {
+    /// The events' owner
+    #[arg(long)]
+    context: String,
+    /// Only this kind, such as plan_saved. It may be repeated
+    #[arg(long)]
+    kind: Vec<String>,
+    /// Only this event. It may be repeated
+    #[arg(long)]
+    id: Vec<Uuid>,
+    /// Only events younger than this, such as 2h
+    #[arg(long, value_name = "AGE")]
+    newer_than: Option<humantime::Duration>,
+    /// Change nothing; count them
+    #[arg(long)]
+    dry_run: bool,
 }
 
 #[derive(clap::Args)]
@@ -42,6 +67,9 @@ pub(crate) struct Options {
     /// Only this context
     #[arg(long)]
     context: Option<String>,
+    /// Show the timers that are not due yet, in place of the backlog
+    #[arg(long)]
+    timers: bool,
     /// Print one JSON array in place of a table
     #[arg(long)]
     json: bool,
@@ -51,52 +79,62 @@ pub(crate) async fn run(server: &Server, deployment: &Deployment, command: Comma
     let (statement, columns, options, limit) = match command {
         Command::Status(options) => (STATUS, STATUS_COLUMNS, options, u32::MAX),
         Command::List { options, limit } => (LIST, LIST_COLUMNS, options, limit),
+        Command::Resend(chosen) => return resend(server, deployment, chosen).await,
     };
-    let mut contexts: Vec<&str> = deployment
-        .plan
-        .contexts
-        .iter()
-        .filter(|context| context.persisted)
-        .map(|context| context.name.as_str())
-        .collect();
-    if let Some(chosen) = &options.context {
-        ensure!(contexts.contains(&chosen.as_str()), "`{chosen}` has no database; these have: {}", contexts.join(", "));
-        contexts = vec![chosen];
-    }
     let mut rows = Vec::new();
-    for context in contexts {
+    for context in persisted(deployment, options.context.as_deref())? {
         let mut database = server.connect(Some(&deployment.principal(context))).await?;
         let found: Vec<sqlx::types::Json<Map<String, Value>>> =
-            sqlx::query_scalar(statement).bind(i64::from(limit)).fetch_all(&mut database).await?;
+            sqlx::query_scalar(statement).bind(i64::from(limit)).bind(options.timers).fetch_all(&mut database).await?;
         rows.extend(
             found
                 .into_iter()
                 .map(|row| row.0.into_iter().chain([("context".to_owned(), context.into())]).collect::<Value>()),
         );
     }
-    match options.json {
-        true => say(format_args!("{:#}", Value::from(rows))),
-        false if rows.is_empty() => say("Nothing is pending."),
-        false => print_table(columns, &rows),
-    }
+    output::rows(rows, columns, options.json, "Nothing is pending.");
     Ok(())
 }
 
-fn print_table(columns: &[&str], rows: &[Value]) {
-    let cell = |value: &Value| match value {
-        Value::Null => "-".to_owned(),
-        Value::String(text) => text.replace(char::is_control, " "),
-        other => other.to_string(),
-    };
-    let head = columns.iter().map(|column| column.to_uppercase()).collect();
-    let lines: Vec<Vec<String>> = [head]
-        .into_iter()
-        .chain(rows.iter().map(|row| columns.iter().map(|column| cell(&row[column])).collect()))
-        .collect();
-    let widths: Vec<usize> = (0..columns.len())
-        .map(|column| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0).min(120))
-        .collect();
-    for line in &lines {
-        say(line.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>().trim_end());
+/// An event keeps its id and bytes, so a subscription that has handled it does nothing.
+async fn resend(server: &Server, deployment: &Deployment, chosen: Resend) -> Result<()> {
+    persisted(deployment, Some(&chosen.context))?;
+    let mut database = server.connect(Some(&deployment.principal(&chosen.context))).await?;
+    let select = "SELECT id FROM symbolon.outbox WHERE finished_at IS NOT NULL AND starts_with(routing_key, $1)
+        AND (cardinality($2::text[]) = 0 OR routing_key = ANY ($2)) AND (cardinality($3::uuid[]) = 0 OR id = ANY ($3))
+        AND ($4::float8 IS NULL OR now() - created_at < make_interval(secs => $4)) ORDER BY created_at";
+    let key = |kind: &str| names::key(&chosen.context, Role::Event, kind.rsplit('.').next().unwrap_or(kind));
+    let ids: Vec<Uuid> = sqlx::query_scalar(select)
+        .bind(key(""))
+        .bind(Vec::from_iter(chosen.kind.iter().map(|kind| key(kind))))
+        .bind(&chosen.id)
+        .bind(chosen.newer_than.map(|age| age.as_secs_f64()))
+        .fetch_all(&mut database)
+        .await?;
+    if chosen.dry_run {
+        say(format_args!("Would publish {} events again.", ids.len()));
+        return Ok(());
     }
+    let bar = output::progress("resending", ids.len() as u64);
+    for batch in ids.chunks(RESEND_BATCH) {
+        let reopen = "UPDATE symbolon.outbox SET finished_at = NULL, available_at = now(), in_doubt = true WHERE id = ANY ($1) AND caller = ''";
+        sqlx::query(reopen).bind(batch).execute(&mut database).await?;
+        bar.inc(batch.len() as u64);
+    }
+    drop(bar);
+    say(format_args!("{} events are pending again; `{}` publishes them.", ids.len(), chosen.context));
+    Ok(())
+}
+
+fn persisted<'a>(deployment: &'a Deployment, chosen: Option<&'a str>) -> Result<Vec<&'a str>> {
+    let all: Vec<&str> = deployment
+        .plan
+        .contexts
+        .iter()
+        .filter(|context| context.persisted)
+        .map(|context| context.name.as_str())
+        .collect();
+    let Some(chosen) = chosen else { return Ok(all) };
+    ensure!(all.contains(&chosen), "`{chosen}` has no database; these have: {}", all.join(", "));
+    Ok(vec![chosen])
 }

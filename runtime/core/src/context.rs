@@ -101,6 +101,9 @@ impl std::ops::Deref for CommandContext {
 pub struct EventContext {
     /// The same through every retry and replay.
     pub event_id: Uuid,
+    /// The same whenever this subscription handles this event, and different for any other. An
+    /// effect gives it to its recipient.
+    pub idempotency_key: Uuid,
     /// When the owner committed the fact.
     pub occurred_at: Timestamp,
     /// The sequence that `revision` counts in; by default the aggregate's type name.

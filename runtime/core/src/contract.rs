@@ -49,7 +49,7 @@ pub struct StagedMessage {
 }
 
 impl StagedMessage {
-    pub(crate) fn new(key: &'static str, message: impl Any + Send) -> Self {
+    pub fn new(key: &'static str, message: impl Any + Send) -> Self {
         Self { key, message: Box::new(message) }
     }
 }

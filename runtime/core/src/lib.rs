@@ -25,7 +25,7 @@ pub use well_known::{Any, Duration, Empty, FieldMask, NullValue, Struct, Timesta
 #[doc(hidden)]
 pub mod staged {
     pub use crate::contract::{StagedCommand, StagedMessage};
-    pub use crate::repository::{Change, Decision};
+    pub use crate::repository::{Change, Decision, Messages};
 }
 
 /// The future that a port returns, boxed so that the port works behind `dyn`.

@@ -3,10 +3,10 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::contract::StagedMessage;
-use crate::{BoxFuture, Event, Fault, Value};
+use crate::contract::{StagedCommand, StagedMessage};
+use crate::{BoxFuture, Command, Event, Fault, Realtime, Timestamp, Value};
 
-/// The state that one command changes as a whole.
+/// The state that one command, or one projected event, changes as a whole.
 pub trait Aggregate: Clone + Send + Sync + 'static {
     /// The type's durable name. It keys stored state and names the stream of its facts, so it must
     /// never change.
@@ -50,13 +50,13 @@ pub struct Repository<A> {
     version: u64,
     state: Option<A>,
     written: bool,
-    facts: Vec<StagedMessage>,
+    messages: Messages,
 }
 
 impl<A> Repository<A> {
     /// An aggregate at `version`. One that never existed has no state, and version 0.
     pub fn new(state: Option<A>, version: u64) -> Self {
-        Self { version, state, written: false, facts: Vec::new() }
+        Self { version, state, written: false, messages: Messages::default() }
     }
 
     /// The state, with what this handler has saved. `None` if it is new or was removed.
@@ -69,7 +69,7 @@ impl<A> Repository<A> {
         self.version
     }
 
-    /// The version that the aggregate will have if this handler saves, removes or records.
+    /// The version that the aggregate will have if this handler saves, removes, records or notifies.
     pub fn next_version(&self) -> u64 {
         self.version.saturating_add(1)
     }
@@ -88,7 +88,23 @@ impl<A> Repository<A> {
 
     /// Stages a fact, one of this owner's events. It is published once the change is committed.
     pub fn record<E: Event>(&mut self, fact: E) {
-        self.facts.push(StagedMessage::new(E::KEY, fact));
+        self.messages.facts.push(StagedMessage::new(E::KEY, fact));
+    }
+
+    /// Stages a one-way command: a private one, or one that another owner has granted.
+    pub fn send(&mut self, aggregate_id: impl Into<String>, command: impl Command) {
+        self.messages.commands.push(StagedCommand::new(aggregate_id.into(), command, None));
+    }
+
+    /// Stages a one-way command that is sent when `due` comes. It cannot be taken back, so its
+    /// handler checks whether it still matters.
+    pub fn send_at(&mut self, due: Timestamp, aggregate_id: impl Into<String>, command: impl Command) {
+        self.messages.commands.push(StagedCommand::new(aggregate_id.into(), command, Some(due)));
+    }
+
+    /// Stages an update for browsers.
+    pub fn notify(&mut self, update: Realtime) {
+        self.messages.updates.push(update);
     }
 
     #[doc(hidden)]
@@ -98,7 +114,7 @@ impl<A> Repository<A> {
             (true, Some(state)) => Change::Save(state),
             (true, None) => Change::Remove,
         };
-        Decision { change, facts: self.facts }
+        Decision { change, messages: self.messages }
     }
 }
 
@@ -107,7 +123,23 @@ impl<A> Repository<A> {
 #[doc(hidden)]
 pub struct Decision<A> {
     pub change: Change<A>,
+    pub messages: Messages,
+}
+
+impl<A> Decision<A> {
+    /// Facts and updates carry a revision, so they need a new one too.
+    pub fn raises_version(&self) -> bool {
+        !matches!(self.change, Change::Keep) || !self.messages.facts.is_empty() || !self.messages.updates.is_empty()
+    }
+}
+
+/// What is to leave through the outbox.
+#[derive(Debug, Default)]
+#[doc(hidden)]
+pub struct Messages {
     pub facts: Vec<StagedMessage>,
+    pub commands: Vec<StagedCommand>,
+    pub updates: Vec<Realtime>,
 }
 
 /// What becomes of the aggregate's state.

@@ -1,5 +1,7 @@
 //! What a subscription turns an event into. A handler's `Output` is one of these five.
 
+use sha2::{Digest, Sha256};
+
 use crate::contract::StagedCommand;
 use crate::{Command, Event, Timestamp, Value};
 
@@ -49,7 +51,7 @@ impl Reaction {
 pub struct Publication<E>(pub Option<E>);
 
 /// An update for the browsers that listen on a channel.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Realtime {
     /// ASCII, at most 255 characters.
     pub channel: String,
@@ -57,8 +59,30 @@ pub struct Realtime {
     pub data: Value,
 }
 
+impl Realtime {
+    /// An update on [`Realtime::channel`]`(namespace, id)`.
+    pub fn on(namespace: &'static str, id: &str, data: Value) -> Self {
+        Self { channel: Self::channel(namespace, id), data }
+    }
+
+    /// `<namespace>:<id>`. An id that is long, or holds more than letters, digits and `-_.`, is
+    /// replaced by `=` and its SHA-256, since Centrifugo gives other characters a meaning.
+    ///
+    /// ```
+    /// # use symbolon_core::Realtime;
+    /// assert_eq!(Realtime::channel("plans", "ada"), "plans:ada");
+    /// assert!(Realtime::channel("plans", "ada#bob").starts_with("plans:="));
+    /// ```
+    pub fn channel(namespace: &str, id: &str) -> String {
+        if id.len() <= 128 && id.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b)) {
+            return format!("{namespace}:{id}");
+        }
+        Sha256::digest(id).iter().fold(format!("{namespace}:="), |name, byte| format!("{name}{byte:02x}"))
+    }
+}
+
 /// A change to the context's own read model.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Projection<T> {
     /// The aggregate's whole state, unless a newer one is stored.
     Replace(T),
@@ -68,7 +92,18 @@ pub enum Projection<T> {
     Add(T),
 }
 
+impl<T> Projection<T> {
+    #[doc(hidden)]
+    pub fn try_map<'a, U, E>(&'a self, convert: impl FnOnce(&'a T) -> Result<U, E>) -> Result<Projection<U>, E> {
+        Ok(match self {
+            Self::Replace(state) => Projection::Replace(convert(state)?),
+            Self::Remove => Projection::Remove,
+            Self::Add(increment) => Projection::Add(convert(increment)?),
+        })
+    }
+}
+
 /// A call to the outside has been made, and these commands follow it. The handler runs at least
-/// once for each event, so the recipient must deduplicate.
+/// once for each event, so the recipient must deduplicate by `cx.idempotency_key`.
 #[derive(Debug, Default)]
 pub struct Effect(pub Reaction);

@@ -1,18 +1,24 @@
 //! Between a handler's own aggregate type and the store's untyped state.
 
 use std::any::TypeId;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use symbolon_core::staged::{Change, Decision};
-use symbolon_core::{Aggregate, BoxFuture, CommandContext, Document, Fault, Reader, Repository, Versioned};
+use symbolon_core::{Aggregate, BoxFuture, CommandContext, Document, Fault, Repository};
 use symbolon_wire::{Bytes, Decide, Failure, Invalid, Kind};
 
-use crate::ports::store::{Home, Lookup, State, Store};
+use crate::ports::store::{Home, State};
 
 /// A place for aggregates of type `A`: [`Documents`], or one of the context's own tables.
 pub trait Keeps<A> {
     #[doc(hidden)]
     fn keeper(self) -> Keeper<A>;
+}
+
+/// A place for a read model of states `T`: [`Documents`], or one of the context's own tables.
+pub trait Projects<T> {
+    #[doc(hidden)]
+    fn keeper(self) -> Keeper<T>;
 }
 
 #[doc(hidden)]
@@ -22,7 +28,7 @@ pub struct Keeper<A> {
     pub(crate) decode: fn(State) -> Result<A, Fault>,
 }
 
-/// Keeps each aggregate as one JSONB document, which needs no migration.
+/// Keeps each aggregate, or each state of a read model, as one JSONB document, which needs no migration.
 #[derive(Clone, Copy, Debug)]
 pub struct Documents;
 
@@ -34,6 +40,12 @@ impl<A: Document> Keeps<A> for Documents {
             encode,
             decode: read_document,
         }
+    }
+}
+
+impl<T: Document> Projects<T> for Documents {
+    fn keeper(self) -> Keeper<T> {
+        Keeps::keeper(self)
     }
 }
 
@@ -117,41 +129,13 @@ impl<A: Aggregate> Decider for Kept<A> {
             let mut aggregate =
                 Repository::new(state.map(self.keeper.decode).transpose().map_err(Failure::Fault)?, version);
             let response = self.handler.decide(cx, &mut aggregate, command).await?;
-            let Decision { change, facts } = aggregate.into_decision();
+            let Decision { change, messages } = aggregate.into_decision();
             let change = match change {
                 Change::Keep => Change::Keep,
                 Change::Save(state) => Change::Save((self.keeper.encode)(state).map_err(Failure::Fault)?),
                 Change::Remove => Change::Remove,
             };
-            Ok((response, Decision { change, facts }))
-        })
-    }
-}
-
-/// Readers are made before their service starts.
-pub(crate) type LateStore = Arc<OnceLock<Arc<dyn Store>>>;
-
-pub(crate) struct StoreReader<A> {
-    pub(crate) store: LateStore,
-    pub(crate) keeper: Keeper<A>,
-}
-
-impl<A: Aggregate> Reader<A> for StoreReader<A> {
-    fn get<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Option<Versioned<A>>, Fault>> {
-        Box::pin(async move {
-            let store =
-                self.store.get().ok_or_else(|| Fault::permanent("the service has no database, or has not started"))?;
-            if !is_aggregate_id(id) {
-                return Ok(None);
-            }
-            let loaded = store
-                .load(Lookup { home: Arc::clone(&self.keeper.home), aggregate_id: id.to_owned(), command: None })
-                .await?;
-            Ok(loaded
-                .state
-                .map(self.keeper.decode)
-                .transpose()?
-                .map(|state| Versioned { state, version: loaded.version }))
+            Ok((response, Decision { change, messages }))
         })
     }
 }

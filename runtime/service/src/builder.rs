@@ -1,15 +1,16 @@
-//! The composition root's side: registrations, and the checks that come before any connection.
+//! The composition root's side: registrations and ports.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use symbolon_core::{Aggregate, Reader};
-use symbolon_wire::{CommandRegistration, Kind, Manifest, QueryRegistration, Role, Transport};
+use symbolon_wire::{CommandRegistration, Manifest, QueryRegistration, Transport};
 use tokio_util::sync::CancellationToken;
 
-use crate::aggregates::{Decider, Keeps, Kept, LateStore, StoreReader};
+use crate::aggregates::{Decider, Keeps, Kept, Projects};
 use crate::client::LateClient;
 use crate::lifecycle::Hook;
+use crate::reader::{LateStore, StoreReader};
+use crate::subscribers::Subscriber;
 use crate::{Limits, Resource};
 
 /// A service that is being put together. [`Service::builder`](crate::Service::builder) makes one.
@@ -21,6 +22,9 @@ pub struct Builder {
     pub(crate) resources: Vec<(&'static str, Box<dyn Hook>)>,
     pub(crate) queries: Vec<QueryRegistration>,
     pub(crate) commands: Vec<Box<dyn Decider>>,
+    pub(crate) subscribers: Vec<Subscriber>,
+    /// Each publication's name, and the key of the event that it gives.
+    pub(crate) publishes: Vec<(&'static str, &'static str)>,
     pub(crate) store: LateStore,
     /// By a signal, which may come while a resource is still starting.
     pub(crate) asked_to_stop: CancellationToken,
@@ -31,6 +35,7 @@ pub struct Builder {
 }
 
 /// What a messaging crate's functions return, and [`Builder::register`] takes.
+#[diagnostic::on_unimplemented(note = "a projection also needs its store: add `.kept_in(Documents)`")]
 pub trait Registration {
     #[doc(hidden)]
     fn add_to(self, builder: &mut Builder);
@@ -57,6 +62,8 @@ impl Builder {
             resources: Vec::new(),
             queries: Vec::new(),
             commands: Vec::new(),
+            subscribers: Vec::new(),
+            publishes: Vec::new(),
             store: LateStore::default(),
             asked_to_stop: CancellationToken::new(),
             #[cfg(feature = "postgres")]
@@ -93,45 +100,16 @@ impl Builder {
     /// A query handler's read port over [`Documents`](crate::Documents) or one of the context's own
     /// tables. It works once the service has started.
     pub fn reader<A: Aggregate>(&self, store: impl Keeps<A>) -> Arc<dyn Reader<A>> {
-        Arc::new(StoreReader { store: self.store.clone(), keeper: store.keeper() })
+        Arc::new(StoreReader { store: self.store.clone(), keeper: store.keeper(), is_read_model: false })
+    }
+
+    /// The same over a read model. A state's version is its revision at its owner.
+    pub fn projected<T: Aggregate>(&self, store: impl Projects<T>) -> Arc<dyn Reader<T>> {
+        Arc::new(StoreReader { store: self.store.clone(), keeper: store.keeper(), is_read_model: true })
     }
 
     /// The context that this is.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
-    }
-
-    pub(crate) fn problems(&self) -> Vec<String> {
-        let context = self.manifest.context;
-        let mut handlers: HashMap<&str, usize> = HashMap::new();
-        let mut problems = Vec::new();
-        for kind in
-            self.queries.iter().map(|query| query.kind).chain(self.commands.iter().map(|command| command.kind()))
-        {
-            *handlers.entry(kind.key).or_default() += 1;
-            if kind.owner.name != context {
-                problems
-                    .push(format!("`{}` belongs to `{}`, so `{context}` cannot handle it", kind.key, kind.owner.name));
-            }
-        }
-        let own: &[&Kind] = self.manifest.owner.map_or(&[], |owner| owner.kinds);
-        for kind in own.iter().filter(|kind| kind.role != Role::Event) {
-            match handlers.get(kind.key) {
-                None => problems
-                    .push(format!("`{}` has no handler; register `{context}_messaging::{}(…)`", kind.key, kind.name)),
-                Some(count @ 2..) => problems.push(format!("`{}` has {count} handlers", kind.key)),
-                Some(_) => {}
-            }
-        }
-        let mut homes = HashMap::new();
-        for home in self.commands.iter().map(|command| command.home()) {
-            if *homes.entry(home.name).or_insert(home.keeper) != home.keeper {
-                problems.push(format!("the aggregate name `{}` is used with two types or two stores", home.name));
-            }
-        }
-        if self.limits.concurrency == 0 || self.limits.calls_in_flight == 0 {
-            problems.push("`concurrency` and `calls_in_flight` must be at least 1".to_owned());
-        }
-        problems
     }
 }

@@ -8,7 +8,8 @@ pub struct StartError {
 }
 
 impl StartError {
-    pub(crate) fn new(problem: impl ToString) -> Self {
+    /// For a setting of the service's own that is wrong. Keep its value out if that may be secret.
+    pub fn new(problem: impl ToString) -> Self {
         Self { problems: vec![problem.to_string()] }
     }
 

@@ -8,27 +8,33 @@ mod backoff;
 mod builder;
 mod client;
 mod clock;
+mod completeness;
 mod dispatch;
 mod error;
 mod lifecycle;
 mod node;
 #[doc(hidden)]
 pub mod ports;
+mod reader;
 mod relay;
 mod settings;
+mod subscribers;
 mod telemetry;
 
 #[cfg(feature = "postgres")]
 pub use adaptors::persistence::api as postgres;
-pub use aggregates::{Documents, Keeps};
+pub use aggregates::{Documents, Keeps, Projects};
 pub use builder::{Builder, Registration};
 pub use error::StartError;
 pub use lifecycle::{Resource, Service};
 pub use settings::{Limits, Settings};
+pub use telemetry::trace::current as trace_headers;
 
 /// What the test kit and the administrator's tools need in order to stand in for a deployment.
 #[doc(hidden)]
 pub mod parts {
+    #[cfg(any(feature = "otel", feature = "realtime"))]
+    pub use crate::adaptors::install_tls;
     pub use crate::adaptors::messaging::Amqp;
     #[cfg(feature = "postgres")]
     pub use crate::adaptors::persistence::{Postgres, migrations};
@@ -38,6 +44,7 @@ pub mod parts {
 }
 
 /// No lock here is held across users' code, so a poisoned one still guards whole data.
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+#[doc(hidden)]
+pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

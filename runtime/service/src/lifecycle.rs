@@ -13,8 +13,9 @@ use crate::adaptors::http::serve_health;
 use crate::adaptors::messaging::Amqp;
 use crate::client::{Client, LateClient};
 use crate::clock::Clock;
-use crate::dispatch::{self, Commands, Queries};
+use crate::dispatch::{self, Commands, Events, Queries};
 use crate::node::{Adaptors, Node};
+use crate::ports::Browsers;
 use crate::ports::store::Store;
 use crate::relay::Relay;
 use crate::{Builder, Settings, StartError, telemetry};
@@ -84,7 +85,9 @@ impl Builder {
         let context = self.manifest.context;
         let broker = Amqp::new(context, &settings);
         let database = self.manifest.persisted.then(|| self.database_from(&settings)).transpose();
-        let unset = broker.as_ref().err().into_iter().chain(database.as_ref().err()).cloned();
+        let browsers = browsers(context, &settings);
+        let unset =
+            [broker.as_ref().err(), database.as_ref().err(), browsers.as_ref().err()].into_iter().flatten().cloned();
         StartError::check(self.problems().into_iter().chain(unset).collect())?;
         let broker = Arc::new(broker.map_err(StartError::new)?);
 
@@ -111,8 +114,12 @@ impl Builder {
                 error.cause
             )));
         }
-        self.launch(Adaptors { deployment: settings.deployment, broker, store, clock: Clock::System }, Some(health))
-            .await
+        let browsers = browsers.map_err(StartError::new)?;
+        self.launch(
+            Adaptors { deployment: settings.deployment, broker, store, browsers, clock: Clock::System },
+            Some(health),
+        )
+        .await
     }
 
     #[cfg(not(feature = "postgres"))]
@@ -130,7 +137,7 @@ impl Builder {
     }
 
     async fn launch(self, adaptors: Adaptors, health: Option<TcpListener>) -> Result<Service, StartError> {
-        let Self { manifest, limits, client, resources, queries, commands, .. } = self;
+        let Self { manifest, limits, client, resources, queries, commands, subscribers, .. } = self;
         let store = adaptors.store.clone().inspect(|store| drop(self.store.set(Arc::clone(store))));
         let node = Arc::new(Node::new(manifest, limits, adaptors));
         node.metrics.readiness.set(LIFECYCLE, false);
@@ -164,18 +171,34 @@ impl Builder {
             );
         }
         if let Some(store) = store {
-            let relay = Relay::start(&node, Arc::clone(&store));
+            let relay = Relay::start(&node, store);
             if let Some(owner) = manifest.owner.filter(|_| !commands.is_empty()) {
                 dispatch::start(
                     &node,
                     names::work_queue(context, context, Role::Command),
-                    Commands::new(&node, owner, commands, store, relay),
+                    Commands::new(&node, owner, commands, Arc::clone(&relay)),
                 );
+            }
+            for events in Events::by_owner(&node, subscribers, &relay) {
+                dispatch::start(&node, events.queue.clone(), events);
             }
         }
         node.metrics.readiness.set(LIFECYCLE, true);
         tracing::info!(context, health_addr = health_addr.map(tracing::field::display), "started");
         Ok(service)
+    }
+}
+
+fn browsers(context: &str, settings: &Settings) -> Result<Option<Arc<dyn Browsers>>, String> {
+    match &settings.centrifugo_url {
+        None => Ok(None),
+        #[cfg(feature = "realtime")]
+        Some(url) => crate::adaptors::realtime::centrifugo(context, url, settings).map(Some),
+        #[cfg(not(feature = "realtime"))]
+        Some(_) => Err(format!(
+            "{} needs the `realtime` feature of symbolon-runtime",
+            names::variable(context, "CENTRIFUGO_URL")
+        )),
     }
 }
 

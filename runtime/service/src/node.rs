@@ -8,8 +8,8 @@ use tokio_util::task::TaskTracker;
 
 use crate::Limits;
 use crate::clock::Clock;
-use crate::ports::Broker;
 use crate::ports::store::Store;
+use crate::ports::{Broker, Browsers};
 use crate::telemetry::Metrics;
 
 /// The outside world, real or in memory.
@@ -19,6 +19,8 @@ pub struct Adaptors {
     pub broker: Arc<dyn Broker>,
     /// `None` for a context without a database.
     pub store: Option<Arc<dyn Store>>,
+    /// `None` where no browser can be listening.
+    pub browsers: Option<Arc<dyn Browsers>>,
     pub clock: Clock,
 }
 
@@ -26,6 +28,7 @@ pub(crate) struct Node {
     pub(crate) manifest: Manifest,
     pub(crate) limits: Limits,
     pub(crate) broker: Arc<dyn Broker>,
+    pub(crate) browsers: Option<Arc<dyn Browsers>>,
     pub(crate) clock: Clock,
     pub(crate) metrics: Metrics,
     /// Take no more work.
@@ -45,6 +48,7 @@ impl Node {
             manifest,
             limits,
             broker: adaptors.broker,
+            browsers: adaptors.browsers,
             clock: adaptors.clock,
             metrics: Metrics::new(),
             draining: CancellationToken::new(),

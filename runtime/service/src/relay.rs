@@ -17,13 +17,12 @@ use crate::backoff::Backoff;
 use crate::clock::FURTHEST_AHEAD;
 use crate::dispatch::reply_message;
 use crate::node::Node;
-use crate::ports::store::{Claimed, LEASE, Row, Setback, Settlement, Store, StoreError};
+use crate::ports::store::{Claimed, LEASE, REALTIME, Row, Setback, Settlement, Store, StoreError};
 use crate::ports::{Message, Published};
 
 /// Rows on their way from memory may take 64 MiB, and each counts as at least 8 KiB.
 const ROOM: usize = 8192;
 const ROOM_UNIT_BYTES: usize = 8192;
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const BACKLOG_INTERVAL: Duration = Duration::from_secs(5);
 const PURGE_INTERVAL: Duration = Duration::from_secs(60);
 const LONGEST_WAIT_SECONDS: u32 = 300;
@@ -31,7 +30,7 @@ const DATABASE: &str = "the database";
 
 pub(crate) struct Relay {
     node: Arc<Node>,
-    store: Arc<dyn Store>,
+    pub(crate) store: Arc<dyn Store>,
     room: Arc<Semaphore>,
 }
 
@@ -60,15 +59,21 @@ impl Relay {
         });
     }
 
-    /// Says whether the broker was there to be tried.
+    /// Says `false` if the broker was not there to be tried.
     async fn send(&self, row: Row) -> bool {
         let (id, caller, generation) = (row.id, row.caller.clone(), row.generation);
-        let published = timeout(LEASE, self.node.broker.publish(self.message(row))).await;
-        let published =
-            published.unwrap_or_else(|_| Published::Unknown("the broker did not confirm it in time".to_owned()));
+        let is_realtime = row.routing_key == REALTIME;
+        let publishing = match &self.node.browsers {
+            _ if !is_realtime => self.node.broker.publish(self.message(row)),
+            Some(browsers) => browsers.publish(row.body),
+            None => Box::pin(async { Published::Routed }),
+        };
+        let published = timeout(LEASE, publishing).await;
+        let published = published.unwrap_or_else(|_| Published::Unknown("it was not confirmed in time".to_owned()));
         let setback =
             |error: &str, in_doubt| Some(Setback { error: error.to_owned(), wait: wait_after(generation), in_doubt });
         let (result, failure) = match &published {
+            Published::Routed if is_realtime && self.node.browsers.is_none() => ("no_centrifugo", None),
             Published::Routed => ("published", None),
             Published::Returned => ("returned", setback("no queue is bound for it", false)),
             Published::NotSent(cause) => ("not_sent", setback(cause, false)),
@@ -77,7 +82,7 @@ impl Relay {
         self.node.metrics.relayed(result);
         // If this is lost, the lease runs out and the row is sent once more.
         let _ = self.store.settle(Settlement { id, caller, generation, failure }).await;
-        !matches!(published, Published::NotSent(_))
+        is_realtime || !matches!(published, Published::NotSent(_))
     }
 
     fn message(&self, Row { id, caller, routing_key, headers, body, .. }: Row) -> Message {
@@ -108,11 +113,13 @@ impl Relay {
                 Ok(claimed) => self.send_claimed(claimed.unwrap_or_default()).await,
                 Err(_) => false,
             };
-            if worked {
-                outage.reset();
+            if !worked {
+                node.draining.run_until_cancelled(outage.wait()).await;
+                continue;
             }
-            if !worked || !was_due {
-                node.draining.run_until_cancelled(sleep(if worked { POLL_INTERVAL } else { outage.next() })).await;
+            outage.reset();
+            if !was_due {
+                node.draining.run_until_cancelled(self.store.until_due()).await;
             }
         }
     }
@@ -126,7 +133,7 @@ impl Relay {
     fn note_database(&self, error: Option<&StoreError>) {
         match error {
             _ if !self.node.metrics.readiness.set(DATABASE, error.is_none()) => {}
-            Some(error) => tracing::error!(?error, "the database fails; commands wait for it"),
+            Some(error) => tracing::error!(?error, "the database fails; commands and events wait for it"),
             None => tracing::info!("the database works again"),
         }
     }
@@ -137,6 +144,9 @@ impl Relay {
                 self.note_database(None);
                 self.node.metrics.outbox_pending.set(backlog.rows.cast_signed());
                 self.node.metrics.outbox_oldest_seconds.set(backlog.oldest.as_secs().cast_signed());
+                if backlog.rows == 0 {
+                    self.store.until_due().await;
+                }
             }
             sleep(BACKLOG_INTERVAL).await;
         }

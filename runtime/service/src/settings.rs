@@ -19,7 +19,11 @@ pub struct Settings {
     pub database_url: Option<String>,
     /// `<CONTEXT>_HEALTH_ADDR`, or else a free port on loopback.
     pub health_addr: String,
-    /// `SYMBOLON_CA_FILE`: PEM certificates that the broker's may be signed by, beside the system's.
+    /// `<CONTEXT>_CENTRIFUGO_URL`. Without it no browser can be listening, and updates are dropped.
+    pub centrifugo_url: Option<String>,
+    /// `<CONTEXT>_CENTRIFUGO_API_KEY`.
+    pub centrifugo_api_key: Option<String>,
+    /// `SYMBOLON_CA_FILE`: PEM certificates that a server's may be signed by, beside the system's.
     pub ca_file: Option<PathBuf>,
 }
 
@@ -38,6 +42,8 @@ impl Settings {
             broker_url: own("BROKER_URL"),
             database_url: own("DATABASE_URL"),
             health_addr: own("HEALTH_ADDR").unwrap_or_else(|| "127.0.0.1:0".to_owned()),
+            centrifugo_url: own("CENTRIFUGO_URL"),
+            centrifugo_api_key: own("CENTRIFUGO_API_KEY"),
             ca_file: get("SYMBOLON_CA_FILE").map(PathBuf::from),
         })
     }
@@ -71,7 +77,7 @@ pub struct Limits {
     /// How long a stopping service waits for its handlers. 20 seconds.
     pub drain_timeout: Duration,
     /// How long outcomes, receipts and finished outbox rows are kept. After that a command id is new
-    /// again, so an older command is dead-lettered rather than run. 30 days.
+    /// again, so an older command or event is dead-lettered rather than run. 30 days.
     pub retention: Duration,
     /// Connections to the database. 10.
     pub database_connections: u32,

@@ -9,11 +9,14 @@ use symbolon_runtime::ports::{Broker, BrokerError, Consumer, Delivery, Message, 
 use symbolon_wire::plan::Plan;
 use tokio::sync::Notify;
 
-use crate::locked;
+use symbolon_runtime::locked;
+
+use crate::disturbance::{Dice, Step};
 
 pub(crate) struct Server {
     state: Mutex<State>,
     changed: Notify,
+    dice: Arc<Dice>,
 }
 
 #[derive(Default)]
@@ -29,10 +32,12 @@ struct Queue {
     ready: VecDeque<(Message, bool)>,
     dead_letters: Option<(String, String)>,
     delay: Option<Duration>,
+    /// How many deliveries it has made.
+    delivered: u64,
 }
 
 impl Server {
-    pub(crate) fn new(plan: &Plan) -> Arc<Self> {
+    pub(crate) fn new(plan: &Plan, dice: Arc<Dice>) -> Arc<Self> {
         let mut state = State::default();
         for binding in &plan.bindings {
             state.bind(&binding.source, &binding.routing_key, &binding.destination);
@@ -42,16 +47,27 @@ impl Server {
             let delay =
                 queue.arguments.get("x-message-ttl").and_then(serde_json::Value::as_u64).map(Duration::from_millis);
             let dead_letters = text("x-dead-letter-exchange").zip(text("x-dead-letter-routing-key"));
-            state.queues.insert(queue.name.clone(), Queue { ready: VecDeque::new(), dead_letters, delay });
+            state.queues.insert(queue.name.clone(), Queue { ready: VecDeque::new(), dead_letters, delay, delivered: 0 });
         }
-        Arc::new(Self { state: Mutex::new(state), changed: Notify::new() })
+        Arc::new(Self { state: Mutex::new(state), changed: Notify::new(), dice })
     }
 
     pub(crate) fn count(&self, is_counted: impl Fn(&str) -> bool) -> usize {
         locked(&self.state).queues.iter().filter(|(name, _)| is_counted(name)).map(|(_, queue)| queue.ready.len()).sum()
     }
 
-    fn route(self: &Arc<Self>, message: &Message) -> bool {
+    fn route_after(self: &Arc<Self>, hold: Duration, message: Message) {
+        if hold.is_zero() {
+            return self.route(&message);
+        }
+        let server = Arc::clone(self);
+        tokio::spawn(async move {
+            tokio::time::sleep(hold).await;
+            server.route(&message);
+        });
+    }
+
+    fn route(self: &Arc<Self>, message: &Message) {
         let mut state = locked(&self.state);
         let bound =
             state.bindings.get(&(message.exchange.clone(), message.routing_key.clone())).cloned().unwrap_or_default();
@@ -68,7 +84,6 @@ impl Server {
             });
         }
         self.changed.notify_waiters();
-        !bound.is_empty()
     }
 
     fn dead_letter(self: &Arc<Self>, queue: &str, message: Message) {
@@ -106,8 +121,22 @@ impl MemoryBroker {
 
 impl Broker for MemoryBroker {
     fn publish(&self, message: Message) -> BoxFuture<'_, Published> {
-        let routed = self.server.route(&Message { user_id: self.user.clone(), ..message });
-        Box::pin(std::future::ready(if routed { Published::Routed } else { Published::Returned }))
+        let (server, step) = (&self.server, self.server.dice.step());
+        let message = Message { user_id: self.user.clone(), ..message };
+        let published = match step {
+            Step::Fails => Published::NotSent("a disturbance".to_owned()),
+            _ if !locked(&server.state)
+                .bindings
+                .contains_key(&(message.exchange.clone(), message.routing_key.clone())) =>
+            {
+                Published::Returned
+            }
+            _ => {
+                server.dice.arrivals().into_iter().for_each(|hold| server.route_after(hold, message.clone()));
+                if step == Step::Succeeds { Published::Routed } else { Published::Unknown("a disturbance".to_owned()) }
+            }
+        };
+        Box::pin(std::future::ready(published))
     }
 
     fn consume<'a>(&'a self, queue: &'a str) -> BoxFuture<'a, Result<Box<dyn Consumer>, BrokerError>> {
@@ -146,8 +175,11 @@ impl MemoryConsumer {
         if unsettled.len() >= self.prefetch {
             return None;
         }
-        let (message, redelivered) = locked(&self.server.state).queues.get_mut(&self.queue)?.ready.pop_front()?;
-        self.last_tag += 1;
+        let mut state = locked(&self.server.state);
+        let queue = state.queues.get_mut(&self.queue)?;
+        let (message, redelivered) = queue.ready.pop_front()?;
+        queue.delivered += 1;
+        self.last_tag = queue.delivered;
         if self.reply_exchange.is_none() {
             unsettled.insert(self.last_tag, message.clone());
         }
@@ -155,8 +187,12 @@ impl MemoryConsumer {
             (Arc::clone(&self.server), self.queue.clone(), Arc::clone(&self.unsettled), self.last_tag);
         let settle = Box::new(move |verdict| {
             let message = locked(&unsettled).remove(&tag);
-            if let (Some(message), Verdict::Reject) = (message, verdict) {
-                server.dead_letter(&queue, message);
+            match (message, verdict) {
+                (Some(message), Verdict::Reject) => server.dead_letter(&queue, message),
+                (Some(message), _) if server.dice.step() == Step::Fails => {
+                    locked(&server.state).queues.entry(queue).or_default().ready.push_front((message, true))
+                }
+                _ => {}
             }
             server.changed.notify_waiters();
         });
@@ -170,6 +206,10 @@ impl Consumer for MemoryConsumer {
             let server = Arc::clone(&self.server);
             while !self.cancelled {
                 let changed = server.changed.notified();
+                // Consumers take turns, as they do on a real queue.
+                if locked(&server.state).queues.get(&self.queue).is_some_and(|queue| queue.delivered == self.last_tag) {
+                    tokio::task::yield_now().await;
+                }
                 match self.take() {
                     Some(delivery) => return Some(delivery),
                     None => changed.await,

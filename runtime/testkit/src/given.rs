@@ -1,7 +1,7 @@
 //! Given an aggregate, when one handler decides, then look at what it staged.
 
-use symbolon_core::staged::{Change, StagedMessage};
-use symbolon_core::{Actor, CommandContext, Event, HandlerError, Repository, Timestamp};
+use symbolon_core::staged::{Change, Messages};
+use symbolon_core::{Actor, Command, CommandContext, Event, HandlerError, Realtime, Repository, Timestamp};
 
 /// An aggregate's state before a command.
 ///
@@ -32,7 +32,7 @@ pub struct Then<A, T, R> {
     pub state: Option<A>,
     /// The version afterwards.
     pub version: u64,
-    facts: Vec<StagedMessage>,
+    messages: Messages,
 }
 
 impl<A: Clone> Given<A> {
@@ -66,24 +66,35 @@ impl<A: Clone> Given<A> {
         let mut aggregate = Repository::new(self.state.clone(), self.version);
         let result = handler(&self.cx, &mut aggregate).await;
         let decision = aggregate.into_decision();
-        let (state, facts) = match decision.change {
-            _ if result.is_err() => {
-                return Then { result, state: self.state, version: self.version, facts: Vec::new() };
-            }
-            Change::Keep if decision.facts.is_empty() => {
-                return Then { result, state: self.state, version: self.version, facts: Vec::new() };
-            }
-            Change::Keep => (self.state, decision.facts),
-            Change::Save(state) => (Some(state), decision.facts),
-            Change::Remove => (None, decision.facts),
+        if result.is_err() {
+            return Then { result, state: self.state, version: self.version, messages: Messages::default() };
+        }
+        let version = self.version + u64::from(decision.raises_version());
+        let state = match decision.change {
+            Change::Keep => self.state,
+            Change::Save(state) => Some(state),
+            Change::Remove => None,
         };
-        Then { result, state, version: self.version + 1, facts }
+        Then { result, state, version, messages: decision.messages }
     }
 }
 
 impl<A, T, R> Then<A, T, R> {
     /// The facts of one type that were recorded, in order.
     pub fn facts<E: Event>(&self) -> Vec<&E> {
-        self.facts.iter().filter_map(|fact| fact.message.downcast_ref()).collect()
+        self.messages.facts.iter().filter_map(|fact| fact.message.downcast_ref()).collect()
+    }
+
+    /// The commands of one type that were staged, each with its aggregate's id and its due time.
+    pub fn commands<C: Command>(&self) -> Vec<(&str, Option<Timestamp>, &C)> {
+        let staged = self.messages.commands.iter();
+        staged
+            .filter_map(|each| Some((each.aggregate_id.as_str(), each.due, each.command.message.downcast_ref()?)))
+            .collect()
+    }
+
+    /// The updates for browsers that were staged.
+    pub fn updates(&self) -> &[Realtime] {
+        &self.messages.updates
     }
 }

@@ -5,13 +5,13 @@
 #![expect(clippy::panic, reason = "a test's set-up fails by panicking")]
 
 mod broker;
+mod browsers;
+mod disturbance;
 mod given;
+mod outbox;
 mod store;
 mod system;
 
+pub use disturbance::Disturbance;
 pub use given::{Given, Then};
 pub use system::System;
-
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -1,59 +1,48 @@
-//! The store port in memory, with the same uniqueness rules, leases and fences as PostgreSQL's.
+//! The store port in memory, with the same uniqueness rules and guards as PostgreSQL's.
 //!
-//! An aggregate of a context's own table is kept here too, and that table's SQL does not run.
+//! What a context keeps in its own tables is kept here too, and those tables' SQL does not run.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use symbolon_core::staged::Change;
-use symbolon_core::{BoxFuture, Uuid};
+use symbolon_core::{BoxFuture, Projection, Uuid, Versioned};
+use symbolon_runtime::locked;
 use symbolon_runtime::ports::store::*;
-use tokio::time::Instant;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
 
-use crate::locked;
+use crate::disturbance::{Dice, Step};
+use crate::outbox::Outbox;
 
-#[derive(Default)]
-pub(crate) struct MemoryStore(Mutex<Tables>);
+pub(crate) struct MemoryStore {
+    tables: Mutex<Tables>,
+    changed: Notify,
+    dice: Arc<Dice>,
+}
+
+/// A revision and an index, and the state unless it was removed.
+type Copy = ((u64, u32), Option<State>);
 
 #[derive(Default)]
 struct Tables {
     aggregates: HashMap<(&'static str, String), (u64, Option<State>)>,
     outcomes: HashMap<(&'static str, Uuid), Vec<(Outcome, Instant)>>,
-    pending: BTreeMap<(Uuid, String), Staged>,
-    finished: HashMap<(Uuid, String), Staged>,
+    receipts: HashMap<ReceiptKey, Instant>,
+    /// By model and id, then by stream.
+    copies: BTreeMap<(&'static str, String), BTreeMap<String, Copy>>,
+    increments: Vec<State>,
+    outbox: Outbox,
 }
 
-struct Staged {
-    row: Row,
-    intent: Vec<u8>,
-    created_at: Instant,
-    /// Once it is finished, when that was.
-    available_at: Instant,
-    expires_at: Option<Instant>,
-    in_doubt: bool,
-}
-
-impl Staged {
-    fn postpone(&mut self, wait: Duration) {
-        let later = Instant::now() + wait;
-        self.available_at = self.expires_at.map_or(later, |expiry| expiry.min(later));
-    }
+fn is_unstorable(state: &State) -> bool {
+    matches!(state, State::Document { json, .. } if json.replace(r"\\", "").contains(r"\u0000"))
 }
 
 impl Tables {
-    fn row(&self, id: Uuid, caller: &str) -> Option<&Staged> {
-        let key = (id, caller.to_owned());
-        self.pending.get(&key).or_else(|| self.finished.get(&key))
-    }
-
-    fn finish(&mut self, key: (Uuid, String)) {
-        self.finished
-            .extend(self.pending.remove(&key).map(|staged| (key, Staged { available_at: Instant::now(), ..staged })));
-    }
-
     fn commit(&mut self, Commit { home, aggregate_id, command, decision, rows }: Commit) -> Committed {
-        if rows.iter().any(|new| self.row(new.row.id, &new.row.caller).is_some()) {
+        if rows.iter().any(|new| self.outbox.find(new.row.id, &new.row.caller).is_some()) {
             return Committed::Lost;
         }
         if let Some(Decided { loaded, change, outcome }) = decision {
@@ -67,9 +56,7 @@ impl Tables {
             }
             let bump = u64::from(change.is_some());
             match change {
-                Some(Change::Save(State::Document { json, .. })) if json.replace(r"\\", "").contains(r"\u0000") => {
-                    return Committed::Refused(unstorable());
-                }
+                Some(Change::Save(saved)) if is_unstorable(&saved) => return Committed::Refused(unstorable()),
                 Some(Change::Save(saved)) => *state = Some(saved),
                 Some(Change::Remove) => *state = None,
                 Some(Change::Keep) | None => {}
@@ -77,23 +64,72 @@ impl Tables {
             *version += bump;
             outcomes.push((outcome, Instant::now()));
         }
-        for NewRow { row, reply } in rows {
-            let (now, key) = (Instant::now(), (row.id, row.caller.clone()));
-            let (expires_at, intent) = reply.map(|(life, intent)| (Some(now + life), intent)).unwrap_or_default();
-            let mut staged = Staged { row, intent, created_at: now, available_at: now, expires_at, in_doubt: true };
-            staged.postpone(LEASE);
-            self.pending.insert(key, staged);
-        }
+        rows.iter().for_each(|row| self.outbox.insert(row));
         Committed::Yes
+    }
+
+    fn consume(&mut self, Consumption { receipt, rows, projected }: &Consumption) -> Result<Consumed, StoreError> {
+        if self.receipts.contains_key(receipt) {
+            return Ok(Consumed::Before);
+        }
+        if let Some(projected) = projected {
+            self.project(projected)?;
+        }
+        self.receipts.insert(*receipt, Instant::now());
+        rows.iter().for_each(|row| self.outbox.insert(row));
+        Ok(Consumed::Yes)
+    }
+
+    fn project(
+        &mut self,
+        Projected { home, stream, id, revision, index, change }: &Projected,
+    ) -> Result<(), StoreError> {
+        let state = match change {
+            Projection::Replace(state) if is_unstorable(state) => {
+                return Err(StoreError::Permanent(unstorable().to_string()));
+            }
+            Projection::Replace(state) => Some(state.clone()),
+            Projection::Remove => None,
+            Projection::Add(increment) => {
+                self.increments.push(increment.clone());
+                return Ok(());
+            }
+        };
+        let streams = self.copies.entry((home.name, id.clone())).or_default();
+        if streams.get(stream).is_none_or(|(guard, _)| *guard < (*revision, *index)) {
+            streams.insert(stream.clone(), ((*revision, *index), state));
+        }
+        Ok(())
     }
 }
 
 impl MemoryStore {
+    pub(crate) fn new(dice: Arc<Dice>) -> Self {
+        Self { tables: Mutex::default(), changed: Notify::new(), dice }
+    }
+
+    pub(crate) fn increments<T: Clone + 'static>(&self) -> Vec<T> {
+        let typed = |state: &State| if let State::Own(own) = state { own.downcast_ref().cloned() } else { None };
+        locked(&self.tables).increments.iter().filter_map(typed).collect()
+    }
+
     /// Other tasks get a turn first, as they would during a round trip, so that replicas can race.
     fn with<'a, T>(&'a self, work: impl FnOnce(&mut Tables) -> T + Send + 'a) -> Stored<'a, T> {
         Box::pin(async {
             tokio::task::yield_now().await;
-            Ok(work(&mut locked(&self.0)))
+            Ok(work(&mut locked(&self.tables)))
+        })
+    }
+
+    fn write<'a, T: Send>(
+        &'a self,
+        work: impl FnOnce(&mut Tables) -> Result<T, StoreError> + Send + 'a,
+    ) -> Stored<'a, T> {
+        Box::pin(async {
+            let (step, broken) = (self.dice.step(), || StoreError::Unavailable("a disturbance".to_owned()));
+            let written = self.with(|tables| if step == Step::Fails { Err(broken()) } else { work(tables) }).await?;
+            self.changed.notify_waiters();
+            if step == Step::Succeeds { written } else { Err(broken()) }
         })
     }
 }
@@ -103,64 +139,58 @@ impl Store for MemoryStore {
         self.with(move |tables| {
             let (version, state) = tables.aggregates.get(&(home.name, aggregate_id)).cloned().unwrap_or_default();
             let outcomes = command.and_then(|command| tables.outcomes.get(&(command.caller, command.command_id)));
-            let receipt = command.and_then(|command| tables.row(command.request_id, command.caller));
-            let receipt = receipt.map(|Staged { row, intent, .. }| Receipt {
-                address: row.routing_key.clone(),
-                intent: intent.clone(),
-                reply: row.body.clone(),
-            });
-            Loaded {
-                version,
-                state,
-                outcomes: outcomes.into_iter().flatten().map(|(outcome, _)| outcome.clone()).collect(),
-                receipt,
-            }
+            let outcomes = outcomes.into_iter().flatten().map(|(outcome, _)| outcome.clone()).collect();
+            let receipt = command.and_then(|command| tables.outbox.find(command.request_id, command.caller));
+            Loaded { version, state, outcomes, receipt }
         })
     }
 
     fn commit(&self, commit: Commit) -> Stored<'_, Committed> {
-        self.with(|tables| tables.commit(commit))
+        self.write(|tables| Ok(tables.commit(commit)))
     }
 
-    fn claim(&self) -> Stored<'_, Option<Vec<Claimed>>> {
-        self.with(|tables| {
-            let (now, mut claimed, mut expired) = (Instant::now(), Vec::new(), Vec::new());
-            for (key, staged) in tables.pending.iter_mut().filter(|(_, staged)| staged.available_at <= now) {
-                staged.row.generation += 1;
-                staged.postpone(LEASE);
-                match staged.expires_at.is_some_and(|expiry| expiry <= now) {
-                    true => expired.push(key.clone()),
-                    false => claimed.push(Claimed {
-                        row: staged.row.clone(),
-                        in_doubt: std::mem::replace(&mut staged.in_doubt, true),
-                    }),
-                }
-            }
-            let was_due = !claimed.is_empty() || !expired.is_empty();
-            expired.into_iter().for_each(|key| tables.finish(key));
-            was_due.then_some(claimed)
+    fn has_receipt(&self, key: ReceiptKey) -> Stored<'_, bool> {
+        self.with(move |tables| tables.receipts.contains_key(&key))
+    }
+
+    fn consume(&self, consumption: Arc<Consumption>) -> Stored<'_, Consumed> {
+        self.write(move |tables| tables.consume(&consumption))
+    }
+
+    fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Option<Versioned<State>>> {
+        self.with(move |tables| {
+            let mut streams = tables.copies.get(&(home.name, id))?.values();
+            streams.find_map(|((version, _), state)| Some(Versioned { state: state.clone()?, version: *version }))
         })
     }
 
-    fn settle(&self, Settlement { id, caller, generation, failure }: Settlement) -> Stored<'_, ()> {
-        self.with(move |tables| {
-            let key = (id, caller);
-            match (tables.pending.get_mut(&key).filter(|staged| staged.row.generation == generation), failure) {
-                (Some(staged), Some(setback)) => {
-                    staged.postpone(setback.wait);
-                    staged.in_doubt = setback.in_doubt;
+    /// Exact, so that a test can advance by weeks without a poll for every half second of them.
+    fn until_due(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            loop {
+                let (changed, due) = (self.changed.notified(), locked(&self.tables).outbox.next_due());
+                match due {
+                    Some(due) if due <= Instant::now() => return,
+                    Some(due) => drop(timeout_at(due, changed).await),
+                    None => changed.await,
                 }
-                (Some(_), None) => tables.finish(key),
-                (None, _) => {}
             }
+        })
+    }
+
+    fn claim(&self) -> Stored<'_, Option<Vec<Claimed>>> {
+        self.with(|tables| tables.outbox.claim())
+    }
+
+    fn settle(&self, settlement: Settlement) -> Stored<'_, ()> {
+        self.write(|tables| {
+            tables.outbox.settle(settlement);
+            Ok(())
         })
     }
 
     fn backlog(&self) -> Stored<'_, Backlog> {
-        self.with(|tables| Backlog {
-            rows: tables.pending.len() as u64,
-            oldest: tables.pending.values().map(|staged| staged.created_at.elapsed()).max().unwrap_or_default(),
-        })
+        self.with(|tables| tables.outbox.backlog())
     }
 
     fn purge(&self, retention: Duration) -> Stored<'_, u64> {
@@ -169,9 +199,8 @@ impl Store for MemoryStore {
                 .outcomes
                 .values_mut()
                 .map(|outcomes| outcomes.extract_if(.., |(_, at)| at.elapsed() > retention).count());
-            (outcomes.sum::<usize>()
-                + tables.finished.extract_if(|_, staged| staged.available_at.elapsed() > retention).count())
-                as u64
+            let receipts = tables.receipts.extract_if(|_, at| at.elapsed() > retention).count();
+            (outcomes.sum::<usize>() + receipts + tables.outbox.purge(retention)) as u64
         })
     }
 

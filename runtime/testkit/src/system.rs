@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use symbolon_core::Timestamp;
+use symbolon_core::{Realtime, Timestamp};
 use symbolon_runtime::parts::{Adaptors, Clock};
 use symbolon_runtime::ports::Broker;
 use symbolon_runtime::ports::store::Store;
@@ -15,8 +15,10 @@ use symbolon_wire::{Manifest, Transport, names};
 use tokio::time::{Instant, sleep};
 
 use crate::broker::{MemoryBroker, Server};
-use crate::locked;
+use crate::browsers::Record;
+use crate::disturbance::{Dice, Disturbance};
 use crate::store::MemoryStore;
+use symbolon_runtime::locked;
 
 /// 2030-01-01T00:00:00Z.
 const START_SECONDS: i64 = 1_893_456_000;
@@ -30,6 +32,8 @@ pub struct System {
     system: String,
     broker: Arc<Server>,
     stores: Mutex<HashMap<String, Arc<MemoryStore>>>,
+    browsers: Arc<Record>,
+    dice: Arc<Dice>,
     clock: Clock,
     services: Vec<Service>,
 }
@@ -53,8 +57,11 @@ impl System {
         let plan = Plan::read(project.as_ref()).unwrap_or_else(|problem| panic!("{problem}"));
         tokio::time::pause();
         let start = Timestamp::from_timestamp(START_SECONDS, 0).unwrap_or_default();
+        let dice = Arc::default();
         Self {
-            broker: Server::new(&plan),
+            broker: Server::new(&plan, Arc::clone(&dice)),
+            dice,
+            browsers: Arc::default(),
             system: plan.system,
             stores: Mutex::default(),
             clock: Clock::Following(Instant::now(), start),
@@ -78,6 +85,7 @@ impl System {
             deployment: self.system.clone(),
             broker: self.broker_of(context),
             store: persisted.then(|| self.store_of(context)),
+            browsers: Some(self.browsers.clone()),
             clock: self.clock,
         };
         service.start_on(adaptors).await.unwrap_or_else(|error| panic!("{error}"))
@@ -112,10 +120,29 @@ impl System {
         self.broker.count(|queue| queue.ends_with(&names::dead_queue("")))
     }
 
+    /// From now on, messages are duplicated and reordered, and steps fail. Recovery takes time, so
+    /// [`advance`](System::advance) by some minutes before looking at the results.
+    pub fn disturb(&self, disturbance: Disturbance) {
+        self.dice.load(disturbance);
+    }
+
+    /// The updates that have reached browsers, in order.
+    pub fn realtime(&self) -> Vec<Realtime> {
+        self.browsers.updates()
+    }
+
+    /// The increments of type `T` that a context's projections have committed. No SQL adds them up here.
+    pub fn increments<T: Clone + 'static>(&self, context: &str) -> Vec<T> {
+        locked(&self.stores).get(context).map(|store| store.increments()).unwrap_or_default()
+    }
+
     /// The database that a context's replicas share.
     #[doc(hidden)]
     pub fn store_of(&self, context: &str) -> Arc<dyn Store> {
-        locked(&self.stores).entry(context.to_owned()).or_default().clone()
+        locked(&self.stores)
+            .entry(context.to_owned())
+            .or_insert_with(|| Arc::new(MemoryStore::new(Arc::clone(&self.dice))))
+            .clone()
     }
 
     /// A context's raw access to the broker.

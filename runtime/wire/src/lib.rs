@@ -23,4 +23,6 @@ pub use manifest::{Caller, Manifest};
 pub use prost::bytes::Bytes;
 #[doc(hidden)]
 pub use prost_types;
-pub use registration::{CommandRegistration, Decide, Failure, QueryRegistration, React, Respond, Subscription};
+pub use registration::{
+    CommandRegistration, Decide, Failure, ProjectionRegistration, QueryRegistration, React, Respond, Subscription,
+};

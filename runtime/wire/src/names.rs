@@ -75,3 +75,17 @@ pub fn dead_queue(work_queue: &str) -> String {
 pub fn delay_queue(work_queue: &str, seconds: u32) -> String {
     format!("{work_queue}.delay.{seconds}")
 }
+
+/// The headers of a copy that a context publishes to its own retry exchange.
+pub mod headers {
+    /// The context that sent the original.
+    pub const CALLER: &str = "x-symbolon-caller";
+    /// The one subscription that the copy is for.
+    pub const SUBSCRIPTION: &str = "x-symbolon-subscription";
+    /// How many attempts have failed.
+    pub const ATTEMPTS: &str = "x-symbolon-attempts";
+    /// How many times a replica that did not know the message has passed it on.
+    pub const PASSES: &str = "x-symbolon-passes";
+    /// The last error.
+    pub const ERROR: &str = "x-symbolon-error";
+}

@@ -3,7 +3,8 @@
 use prost::Message;
 use prost::bytes::Bytes;
 use symbolon_core::{
-    BoxFuture, Code, CommandContext, Enumeration, EventContext, Fault, HandlerError, QueryContext, Refusal, Repository,
+    BoxFuture, Code, CommandContext, Enumeration, EventContext, Fault, HandlerError, Projection, QueryContext, Refusal,
+    Repository,
 };
 
 use crate::{Checked, Invalid, Kind, Typed, decode, encode};
@@ -89,6 +90,22 @@ pub struct Subscription<Output> {
     pub name: &'static str,
     /// What handles it.
     pub handler: Box<dyn React<Output>>,
+}
+
+/// A projection's subscription, and the store of its read model.
+#[non_exhaustive]
+pub struct ProjectionRegistration<T, Store> {
+    /// What turns an event into a change.
+    pub subscription: Subscription<Projection<T>>,
+    /// Where the read model is kept. The runtime says what a store must do.
+    pub store: Store,
+}
+
+impl<T> Subscription<Projection<T>> {
+    /// Says where the read model is kept: in `Documents`, or in one of the context's own tables.
+    pub fn kept_in<Store>(self, store: Store) -> ProjectionRegistration<T, Store> {
+        ProjectionRegistration { subscription: self, store }
+    }
 }
 
 /// A handler, and the generated closure that calls its trait's one method.

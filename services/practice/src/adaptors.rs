@@ -1,12 +1,15 @@
 //! Practice's own tables.
 
+use std::collections::HashMap;
+
+use practice_model::v1::SavePlanRejection;
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use symbolon_core::{BoxFuture, Fault, NoRejection, Timestamp, Versioned};
-use symbolon_runtime::postgres::{Database, SaveError, Table, Write, fault};
+use symbolon_core::{BoxFuture, Fault, NoRejection, Projection, Timestamp, Versioned};
+use symbolon_runtime::postgres::{Database, ReadModel, SaveError, Table, Update, Write, fault};
 
-use crate::application::{ListedPlan, Page, PlanPages};
-use crate::domain::{Item, Plan, Roster};
+use crate::application::plans::{ITEM_BYTES, ListedPlan, Page, PlanPages};
+use crate::domain::{Item, KnownExercise, Plan, Roster, check_pins};
 
 type PlanRow = (String, i64, String, String, Json<Vec<Item>>, Option<String>, Timestamp);
 
@@ -18,7 +21,7 @@ pub(crate) struct PlanTable;
 
 impl Table for PlanTable {
     type Aggregate = Plan;
-    type Rejection = NoRejection;
+    type Rejection = SavePlanRejection;
 
     async fn load(&self, database: &mut PgConnection, ids: &[&str]) -> sqlx::Result<Vec<(String, Plan)>> {
         let select =
@@ -32,8 +35,12 @@ impl Table for PlanTable {
         &self,
         transaction: &mut PgConnection,
         writes: &[Write<'_, Plan>],
-    ) -> Result<(), SaveError<NoRejection>> {
+    ) -> Result<(), SaveError<SavePlanRejection>> {
         let saved: Vec<_> = writes.iter().filter_map(|write| Some((write, write.state?))).collect();
+        let known = lock_exercises(transaction, saved.iter().flat_map(|(_, plan)| &plan.items).collect()).await?;
+        for (_, plan) in &saved {
+            check_pins(&plan.items, |id| known.get(id)).map_err(|mismatch| SaveError::Rejected(mismatch.into()))?;
+        }
         let upsert = "INSERT INTO plans (id, revision, teacher_id, student_id, items, note, saved_at)
             SELECT * FROM unnest($1::text[], $2::bigint[], $3::text[], $4::text[], $5::jsonb[], $6::text[], $7::timestamptz[])
             ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, student_id = excluded.student_id,
@@ -52,13 +59,66 @@ impl Table for PlanTable {
     }
 }
 
+/// The projection cannot change these until the plans are committed.
+async fn lock_exercises(
+    transaction: &mut PgConnection,
+    items: Vec<&Item>,
+) -> sqlx::Result<HashMap<String, Versioned<KnownExercise>>> {
+    if items.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let select = "SELECT id, revision, retired FROM known_exercises WHERE id = ANY ($1) ORDER BY id FOR SHARE";
+    let ids: Vec<&str> = items.iter().map(|item| item.exercise_id.as_str()).collect();
+    let rows: Vec<(String, i64, bool)> = sqlx::query_as(select).bind(ids).fetch_all(transaction).await?;
+    let known = |(id, revision, retired): (_, i64, _)| {
+        (id, Versioned { state: KnownExercise { retired }, version: revision.unsigned_abs() })
+    };
+    Ok(rows.into_iter().map(known).collect())
+}
+
+pub(crate) struct KnownExercises;
+
+impl ReadModel for KnownExercises {
+    type State = KnownExercise;
+
+    async fn load(
+        &self,
+        database: &mut PgConnection,
+        _: &str,
+        ids: &[&str],
+    ) -> sqlx::Result<Vec<(String, KnownExercise)>> {
+        let rows = sqlx::query_as("SELECT id, retired FROM known_exercises WHERE id = ANY ($1)")
+            .bind(ids)
+            .fetch_all(database)
+            .await?;
+        Ok(rows.into_iter().map(|(id, retired)| (id, KnownExercise { retired })).collect())
+    }
+
+    async fn apply(&self, transaction: &mut PgConnection, updates: &[Update<'_, KnownExercise>]) -> sqlx::Result<()> {
+        let retired = |update: &Update<'_, KnownExercise>| match update.change {
+            Projection::Replace(exercise) => Some(exercise.retired),
+            _ => None,
+        };
+        let apply =
+            "WITH change AS (SELECT * FROM unnest($1::text[], $2::bigint[], $3::boolean[]) c (id, revision, retired)),
+            removed AS (DELETE FROM known_exercises WHERE id IN (SELECT id FROM change WHERE retired IS NULL))
+            INSERT INTO known_exercises SELECT * FROM change WHERE retired IS NOT NULL
+            ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, retired = excluded.retired";
+        let query = sqlx::query(apply)
+            .bind(Vec::from_iter(updates.iter().map(|update| update.id)))
+            .bind(Vec::from_iter(updates.iter().map(|update| update.revision.cast_signed())))
+            .bind(Vec::from_iter(updates.iter().map(retired)));
+        query.execute(transaction).await.map(drop)
+    }
+}
+
 pub(crate) struct PlanPagesInSql(pub(crate) Database);
 
 impl PlanPages for PlanPagesInSql {
     fn page<'a>(&'a self, wanted: Page<'a>) -> BoxFuture<'a, Result<Vec<ListedPlan>, Fault>> {
         Box::pin(async move {
             let select = "SELECT id, revision, teacher_id, student_id, items, note, saved_at FROM (
-                    SELECT *, sum(octet_length(note)) OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 2 PRECEDING) AS bytes
+                    SELECT *, sum(coalesce(octet_length(note), 0) + jsonb_array_length(items) * $6) OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 2 PRECEDING) AS bytes
                     FROM plans WHERE teacher_id = $1 AND ($2::text IS NULL OR student_id = $2) AND id > $3 ORDER BY id LIMIT $4
                 ) page WHERE coalesce(bytes, 0) <= $5 ORDER BY id";
             let query = sqlx::query_as(select)
@@ -66,7 +126,8 @@ impl PlanPages for PlanPagesInSql {
                 .bind(wanted.student_id)
                 .bind(wanted.after_id)
                 .bind(i64::from(wanted.size))
-                .bind(wanted.note_bytes as i64);
+                .bind(wanted.bytes as i64)
+                .bind(ITEM_BYTES as i32);
             Ok(query.fetch_all(self.0.pool()?).await.map_err(fault)?.into_iter().map(listed).collect())
         })
     }

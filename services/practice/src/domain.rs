@@ -1,9 +1,9 @@
-//! Plans and rosters.
+//! Plans, rosters, reminders, and what practice knows of exercises.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use symbolon_core::{Aggregate, Timestamp};
+use symbolon_core::{Aggregate, Document, Timestamp, Versioned};
 
 /// What one teacher wants one student to practise.
 #[derive(Clone)]
@@ -25,6 +25,47 @@ pub(crate) struct Item {
 impl Aggregate for Plan {
     const NAME: &'static str = "plan";
 }
+
+/// An exercise of the catalog. Its version is its revision there.
+#[derive(Clone)]
+pub(crate) struct KnownExercise {
+    pub(crate) retired: bool,
+}
+
+impl Aggregate for KnownExercise {
+    const NAME: &'static str = "known_exercise";
+}
+
+/// Why a plan's items do not fit the catalog.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Mismatch {
+    Unknown,
+    Stale,
+}
+
+/// Each item must pin the current revision of an exercise that is not retired.
+pub(crate) fn check_pins<'a>(
+    items: &[Item],
+    known: impl Fn(&str) -> Option<&'a Versioned<KnownExercise>>,
+) -> Result<(), Mismatch> {
+    let mismatch = |item: &Item| match known(&item.exercise_id) {
+        None => Some(Mismatch::Unknown),
+        Some(found) => (found.state.retired || found.version != item.exercise_revision).then_some(Mismatch::Stale),
+    };
+    items.iter().filter_map(mismatch).min().map_or(Ok(()), Err)
+}
+
+/// The last revision of one plan that its teacher was reminded of.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Reminder {
+    pub(crate) plan_revision: u64,
+}
+
+impl Aggregate for Reminder {
+    const NAME: &'static str = "reminder";
+}
+
+impl Document for Reminder {}
 
 /// The plans that have been saved for one student.
 #[derive(Clone, Default)]

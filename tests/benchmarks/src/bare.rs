@@ -27,8 +27,8 @@ struct Reply {
     echo: wire::Echoed,
 }
 
-pub(crate) async fn consumer(queue: &str) -> Consumer {
-    let channel = connect(&required("TESTBED_BROKER_URL")).await.create_channel().await.unwrap();
+pub(crate) async fn consumer(credential: &str, queue: &str) -> Consumer {
+    let channel = connect(&required(credential)).await.create_channel().await.unwrap();
     channel.basic_qos(256, Default::default()).await.unwrap();
     channel.basic_consume(queue.into(), "".into(), Default::default(), Default::default()).await.unwrap()
 }
@@ -64,7 +64,8 @@ impl Publisher {
 }
 
 pub(crate) async fn respond() {
-    let (mut queries, publisher) = (consumer("testbed.queries").await, Publisher::connect().await);
+    let (mut queries, publisher) =
+        (consumer("TESTBED_BROKER_URL", "testbed.queries").await, Publisher::connect().await);
     while let Some(Ok(delivery)) = queries.next().await {
         let publisher = publisher.clone();
         tokio::spawn(async move {

@@ -4,6 +4,7 @@
 mod bare;
 mod codec;
 mod command;
+mod event;
 mod generate;
 mod load;
 mod query;
@@ -32,6 +33,7 @@ enum Suite {
     Codec,
     Query,
     Command,
+    Event,
 }
 
 /// What a suite runs as a process of its own.
@@ -45,6 +47,12 @@ enum Part {
     Testbed,
     #[command(hide = true)]
     UsualService,
+    #[command(hide = true)]
+    Subscriber,
+    #[command(hide = true)]
+    TableSubscriber,
+    #[command(hide = true)]
+    UsualConsumer,
 }
 
 struct Measured {
@@ -80,6 +88,9 @@ fn main() {
         Some(Part::BareResponder) => return block_on(bare::respond()),
         Some(Part::Testbed) => return block_on(testbed::service(&Probe::new()).run()).unwrap(),
         Some(Part::UsualService) => return block_on(usual::serve()),
+        Some(Part::Subscriber) => return block_on(event::subscriber(false).run()).unwrap(),
+        Some(Part::TableSubscriber) => return block_on(event::subscriber(true).run()).unwrap(),
+        Some(Part::UsualConsumer) => return block_on(event::consume_as_usual()),
         None => {}
     }
     let suites = if cli.suites.is_empty() { Suite::value_variants() } else { &cli.suites };
@@ -88,6 +99,7 @@ fn main() {
         Suite::Codec => codec::run(),
         Suite::Query => block_on(query::run()),
         Suite::Command => block_on(command::run()),
+        Suite::Event => block_on(event::run()),
     });
     let rows: Vec<_> = measured
         .map(|each| serde_json::json!({"name": each.name, "ratio": each.ratio, "detail": each.detail}))

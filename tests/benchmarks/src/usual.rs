@@ -45,7 +45,7 @@ pub(crate) async fn serve() {
         .connect(&required("TESTBED_DATABASE_URL"))
         .await
         .unwrap();
-    let (mut commands, staged) = (consumer("testbed.commands").await, Arc::new(Notify::new()));
+    let (mut commands, staged) = (consumer("TESTBED_BROKER_URL", "testbed.commands").await, Arc::new(Notify::new()));
     tokio::spawn(relay(Arc::clone(&staged)));
     while let Some(Ok(delivery)) = commands.next().await {
         let (pool, staged) = (pool.clone(), Arc::clone(&staged));

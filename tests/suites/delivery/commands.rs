@@ -64,7 +64,7 @@ fn answer(reply: Message) -> Result<Option<u64>, Code> {
     answer.map(|_| metadata.version).map_err(|refusal| refusal.code)
 }
 
-async fn take_from(world: &World, queue: &str) -> Message {
+pub(crate) async fn take_from(world: &World, queue: &str) -> Message {
     if let World::Real(real) = world {
         let delivery = take(real, queue).await;
         let headers = delivery.properties.headers().iter().flat_map(|headers| headers.inner());

@@ -36,6 +36,10 @@ impl World {
         Self::Real(Box::new(Real::testbed().await))
     }
 
+    pub(crate) async fn with_listener() -> Self {
+        Self::Real(Box::new(Real::with_listener().await))
+    }
+
     pub(crate) async fn start(&self, service: Builder) -> Service {
         match self {
             Self::Memory(system) => system.start_apart(service).await,
@@ -104,7 +108,8 @@ impl ByHand {
 }
 
 macro_rules! on_both {
-    ($($test:ident,)+) => {
+    ($($test:ident,)+) => { on_both!(real; $($test,)+); };
+    ($world:ident; $($test:ident,)+) => {
         mod in_memory {
             $(#[tokio::test]
             async fn $test() {
@@ -115,7 +120,7 @@ macro_rules! on_both {
         mod on_real_servers {
             $(#[tokio::test]
             async fn $test() {
-                super::$test(&crate::conformance::World::real().await).await;
+                super::$test(&crate::conformance::World::$world().await).await;
             })+
         }
     };

@@ -158,10 +158,8 @@ async fn logs_are_json_and_hold_no_payload_or_password() {
 #[tokio::test]
 async fn one_trace_follows_a_call_through_another() {
     let (exported, mut exports) = tokio::sync::mpsc::unbounded_channel();
-    let collector = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let endpoint = format!("http://{}", collector.local_addr().unwrap());
     let receive = axum::routing::post(async move |body: axum::body::Bytes| exported.send(body).unwrap());
-    tokio::spawn(axum::serve(collector, axum::Router::new().route("/v1/traces", receive)).into_future());
+    let endpoint = serve(axum::Router::new().route("/v1/traces", receive)).await;
 
     let real = Real::testbed().await;
     let mut owner = Process::spawn(real.program("testbed").env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint), "testbed");

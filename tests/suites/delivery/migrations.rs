@@ -58,7 +58,7 @@ async fn migrations_apply_once_in_order_and_an_altered_one_is_refused() {
             real.count("symbolon.context_migrations").await,
             real.count("symbolon.runtime_migrations").await
         ],
-        [1, 3, 1]
+        [1, 3, symbolon_runtime::parts::migrations::runtime().len() as i64]
     );
 
     write("2_first.sql", "CREATE TABLE two (n bigint);");
@@ -117,7 +117,7 @@ async fn a_service_refuses_a_missing_or_altered_migration_but_not_a_newer_one() 
     real.execute("INSERT INTO symbolon.context_migrations VALUES ('0002_newer.sql', '')").await;
     real.start(testbed::service(&Probe::new())).await.stop().await;
 
-    real.execute("DELETE FROM symbolon.context_migrations; UPDATE symbolon.runtime_migrations SET checksum = ''").await;
+    real.execute("DELETE FROM symbolon.context_migrations; UPDATE symbolon.runtime_migrations SET checksum = '' WHERE name = '0001_commands.sql'").await;
     let error = testbed::service(&Probe::new()).start(real.settings(&TESTBED)).await.err().unwrap();
     let [altered, missing] = error.problems() else { panic!("{error}") };
     assert!(

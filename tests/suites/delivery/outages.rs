@@ -113,7 +113,8 @@ async fn scenario_20_a_delivery_that_kills_the_connection_ends_in_the_dead_queue
     let (_caller, client) = real.caller(PEER).await;
     // lapin cannot write such a property, so pika does.
     let mut sender = real.command(repository().join("target/python/bin/python"));
-    assert!(sender.arg(repository().join("tests/python/send_poison.py")).status().await.unwrap().success());
+    sender.args(["../python/send_poison.py", "testbed_peer", "testbed.query.echo"]);
+    assert!(sender.status().await.unwrap().success());
     let neighbours = futures_util::future::join_all((0..20).map(|_| client.echo(call().once(), Echo::default())));
     let (answers, _owner) = tokio::join!(neighbours, async {
         eventually("the backlog", async || real.depth("testbed.queries").await == 21).await;

@@ -8,14 +8,15 @@ use lapin::message::Delivery;
 use prost::Message as _;
 use rustix::process::{Pid, Signal, kill_process};
 use symbolon_core::{Call, Timestamp, Uuid};
-use symbolon_runtime::ports::Message;
+use symbolon_runtime::Service;
+use symbolon_runtime::ports::{Broker, Message, Published};
 use symbolon_tests::real::Real;
 use symbolon_tests::{PATIENCE, eventually, soon};
 use symbolon_wire::envelope::seal;
-use symbolon_wire::metadata::{CommandMetadata, wire_time};
+use symbolon_wire::metadata::{CommandMetadata, EventMetadata, wire_time};
 use symbolon_wire::{Kind, names};
-use testbed_messaging::kinds::{BUMP, ECHO};
-use testbed_model::v1::{Behaviour, Bump, Echo};
+use testbed_messaging::kinds::{BUMP, BUMPED, ECHO, NOTED};
+use testbed_model::v1::{Behaviour, Bump, Bumped, Echo, Noted};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
@@ -110,6 +111,73 @@ impl Raw {
         let Message { exchange, routing_key, body, .. } = self.sealed();
         channel.basic_publish(exchange.into(), routing_key.into(), Default::default(), &body, properties).await?.await
     }
+}
+
+/// An event as an owner of one's own would publish it.
+#[derive(Clone)]
+pub(crate) struct RawEvent {
+    pub(crate) metadata: EventMetadata,
+    pub(crate) key: String,
+    pub(crate) number: u32,
+    pub(crate) payload: Vec<u8>,
+}
+
+impl RawEvent {
+    pub(crate) fn new(kind: &Kind, payload: Vec<u8>, now: Timestamp) -> Self {
+        let metadata = EventMetadata {
+            event_id: Uuid::now_v7().to_string(),
+            occurred_at: Some(wire_time(now)),
+            stream: "counter".to_owned(),
+            aggregate_id: "c".to_owned(),
+            revision: 1,
+            visibility: kind.visibility as i32,
+            ..Default::default()
+        };
+        Self { metadata, key: kind.key.to_owned(), number: kind.number, payload }
+    }
+
+    pub(crate) fn noted(text: &str, behaviour: Behaviour, now: Timestamp) -> Self {
+        Self::new(&NOTED.kind, testbed_messaging::codec::encode(Noted { text: text.into(), behaviour }).unwrap(), now)
+    }
+
+    pub(crate) fn bumped(total: i64, revision: u64, now: Timestamp) -> Self {
+        let event = Self::new(&BUMPED.kind, testbed_messaging::codec::encode(Bumped { total }).unwrap(), now);
+        event.with(|event| event.metadata.revision = revision)
+    }
+
+    pub(crate) fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
+
+    pub(crate) fn sealed(&self) -> Message {
+        Message {
+            exchange: names::out_exchange(self.key.split('.').next().unwrap()),
+            routing_key: self.key.clone(),
+            label: self.key.clone(),
+            message_id: self.metadata.event_id.clone(),
+            body: seal(&self.metadata, self.number, &self.payload).into(),
+            ..Default::default()
+        }
+    }
+}
+
+pub(crate) async fn publish(broker: &dyn Broker, message: Message) {
+    assert_eq!(broker.publish(message).await, Published::Routed);
+}
+
+/// Serves `routes` on loopback, and gives its URL.
+pub(crate) async fn serve(routes: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    url
+}
+
+/// Waits until a metric's series that have `label` in them add up to `value`.
+pub(crate) async fn counts(service: &Service, name: &str, label: &str, value: usize) {
+    eventually(&format!("{value} of {name} {label}"), async || metric(&service.metrics(), name, label) == value as f64)
+        .await;
 }
 
 /// An `Echo` that holds itself `levels` deep.

@@ -11,6 +11,9 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
     callers: &[],
     sends: &[],
     vouches_to: &[],
-    subscriptions: &[&practice_messaging::kinds::PLAN_SAVED.kind],
+    subscriptions: &[
+        &practice_messaging::kinds::PLAN_REVIEW_DUE.kind,
+        &practice_messaging::kinds::PLAN_SAVED.kind,
+    ],
     retry_seconds: &[1, 5, 30, 120, 300],
 };

@@ -21,10 +21,16 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
         symbolon_wire::Caller {
             context: "practice",
             allow_actor: false,
-            kinds: &[&practice_messaging::kinds::ADD_TO_ROSTER.kind],
+            kinds: &[
+                &practice_messaging::kinds::ADD_TO_ROSTER.kind,
+                &practice_messaging::kinds::REMIND_OF_PLAN.kind,
+            ],
         },
     ],
-    sends: &[&practice_messaging::kinds::ADD_TO_ROSTER.kind],
+    sends: &[
+        &practice_messaging::kinds::ADD_TO_ROSTER.kind,
+        &practice_messaging::kinds::REMIND_OF_PLAN.kind,
+    ],
     vouches_to: &[],
     subscriptions: &[
         &catalog_messaging::kinds::EXERCISE_PUBLISHED.kind,

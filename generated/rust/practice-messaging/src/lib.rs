@@ -59,6 +59,20 @@ pub fn plan_recorded<H: ::practice_model::PlanRecordedHandler>(
         )
 }
 
+/// Registers a handler of `practice.event.plan_review_due`.
+/// `name` is the subscription's durable identity.
+pub fn plan_review_due<H: ::practice_model::PlanReviewDueHandler>(
+    name: &'static str,
+    handler: H,
+) -> symbolon_wire::Subscription<H::Output> {
+    kinds::PLAN_REVIEW_DUE
+        .subscription(
+            name,
+            handler,
+            |handler, cx, event| Box::pin(H::plan_review_due(handler, cx, event)),
+        )
+}
+
 /// Registers a handler of `practice.event.plan_saved`.
 /// `name` is the subscription's durable identity.
 pub fn plan_saved<H: ::practice_model::PlanSavedHandler>(
@@ -70,6 +84,22 @@ pub fn plan_saved<H: ::practice_model::PlanSavedHandler>(
             name,
             handler,
             |handler, cx, event| Box::pin(H::plan_saved(handler, cx, event)),
+        )
+}
+
+/// Registers a handler of `practice.command.remind_of_plan`.
+/// `store` keeps its aggregate.
+pub fn remind_of_plan<H: ::practice_model::RemindOfPlanHandler, S>(
+    handler: H,
+    store: S,
+) -> symbolon_wire::CommandRegistration<H::Aggregate, S> {
+    kinds::REMIND_OF_PLAN
+        .command(
+            handler,
+            store,
+            |handler, cx, aggregate, command| Box::pin(
+                H::remind_of_plan(handler, cx, aggregate, command),
+            ),
         )
 }
 
@@ -145,7 +175,9 @@ pub static OWNER: symbolon_wire::Owner = symbolon_wire::Owner {
         &kinds::GET_PLAN.kind,
         &kinds::LIST_PLANS.kind,
         &kinds::PLAN_RECORDED.kind,
+        &kinds::PLAN_REVIEW_DUE.kind,
         &kinds::PLAN_SAVED.kind,
+        &kinds::REMIND_OF_PLAN.kind,
         &kinds::SAVE_PLAN.kind,
     ],
 };
@@ -205,6 +237,18 @@ pub mod kinds {
         encode_staged: encode_staged::<crate::wire::p_v1::PlanRecorded>,
     });
 
+    /// `practice.event.plan_review_due`
+    pub static PLAN_REVIEW_DUE: Typed<crate::wire::p_v1::PlanReviewDue> = Typed::new(Kind {
+        owner: &crate::OWNER,
+        name: "plan_review_due",
+        key: "practice.event.plan_review_due",
+        role: Role::Event,
+        visibility: Visibility::Public,
+        number: 12,
+        reply_number: 0,
+        encode_staged: encode_staged::<crate::wire::p_v1::PlanReviewDue>,
+    });
+
     /// `practice.event.plan_saved`
     pub static PLAN_SAVED: Typed<crate::wire::p_v1::PlanSaved> = Typed::new(Kind {
         owner: &crate::OWNER,
@@ -215,6 +259,18 @@ pub mod kinds {
         number: 11,
         reply_number: 0,
         encode_staged: encode_staged::<crate::wire::p_v1::PlanSaved>,
+    });
+
+    /// `practice.command.remind_of_plan`
+    pub static REMIND_OF_PLAN: Typed<crate::wire::p_v1::RemindOfPlan> = Typed::new(Kind {
+        owner: &crate::OWNER,
+        name: "remind_of_plan",
+        key: "practice.command.remind_of_plan",
+        role: Role::Command,
+        visibility: Visibility::Private,
+        number: 12,
+        reply_number: 0,
+        encode_staged: encode_staged::<crate::wire::p_v1::RemindOfPlan>,
     });
 
     /// `practice.command.save_plan`

@@ -55,6 +55,22 @@ impl rt::Event for crate::v1::PlanRecorded {
     const KEY: &'static str = "practice.event.plan_recorded";
 }
 
+/// Subscribes to `practice.event.plan_review_due`.
+pub trait PlanReviewDueHandler: Send + Sync + 'static {
+    /// What the event is turned into, which decides the sort of subscription.
+    type Output: rt::Sort;
+    /// A plan has not changed for a week. The aggregate id is the plan's.
+    fn plan_review_due(
+        &self,
+        cx: &rt::EventContext,
+        event: crate::v1::PlanReviewDue,
+    ) -> impl Future<Output = Result<Self::Output, rt::Fault>> + Send;
+}
+
+impl rt::Event for crate::v1::PlanReviewDue {
+    const KEY: &'static str = "practice.event.plan_review_due";
+}
+
 /// Subscribes to `practice.event.plan_saved`.
 pub trait PlanSavedHandler: Send + Sync + 'static {
     /// What the event is turned into, which decides the sort of subscription.
@@ -70,11 +86,28 @@ impl rt::Event for crate::v1::PlanSaved {
     const KEY: &'static str = "practice.event.plan_saved";
 }
 
+/// Decides `practice.command.remind_of_plan`.
+pub trait RemindOfPlanHandler: Send + Sync + 'static {
+    /// What the command changes.
+    type Aggregate: rt::Aggregate;
+    /// Sent by practice to itself a week after a plan is saved. Its aggregate is that plan's reminder.
+    fn remind_of_plan(
+        &self,
+        cx: &rt::CommandContext,
+        aggregate: &mut rt::Repository<Self::Aggregate>,
+        command: crate::v1::RemindOfPlan,
+    ) -> impl Future<Output = Result<rt::Empty, rt::HandlerError>> + Send;
+}
+
+impl rt::Command for crate::v1::RemindOfPlan {
+    const KEY: &'static str = "practice.command.remind_of_plan";
+}
+
 /// Decides `practice.command.save_plan`.
 pub trait SavePlanHandler: Send + Sync + 'static {
     /// What the command changes.
     type Aggregate: rt::Aggregate;
-    /// Creates or replaces a plan of the acting teacher. A plan may have no items.
+    /// Creates or replaces a plan of the acting teacher. A plan may have up to 1,000 items, or none.
     fn save_plan(
         &self,
         cx: &rt::CommandContext,
@@ -110,7 +143,7 @@ pub trait PracticeQueries: Send + Sync {
 
 /// Sends `practice` a command and waits for its outcome. Never do so in a command handler.
 pub trait PracticeCommands: Send + Sync {
-    /// Creates or replaces a plan of the acting teacher. A plan may have no items.
+    /// Creates or replaces a plan of the acting teacher. A plan may have up to 1,000 items, or none.
     fn save_plan(
         &self,
         call: rt::CommandCall,

@@ -85,7 +85,7 @@ impl fmt::Display for Difference {
 }
 
 /// What a single-use login's name begins with. One that a crash left behind is an extra user.
-pub(super) fn setup_prefix(deployment: &str) -> String {
+pub(crate) fn setup_prefix(deployment: &str) -> String {
     format!("symbolon-setup.{deployment}.")
 }
 

@@ -14,6 +14,7 @@ use crate::management::Management;
 use definitions::Live;
 pub use definitions::export;
 pub use difference::Difference;
+pub(crate) use difference::setup_prefix;
 
 /// How the broker differs, and the queues that the plan no longer has.
 pub async fn check(api: &Management, deployment: &Deployment) -> Result<(Vec<Difference>, Vec<String>)> {

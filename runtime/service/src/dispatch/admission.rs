@@ -9,7 +9,6 @@ use symbolon_wire::envelope::open;
 use symbolon_wire::metadata::CommandMetadata;
 use symbolon_wire::{Bytes, Caller, Kind, Owner, Role, Visibility, names};
 
-use super::retry;
 use crate::node::Node;
 use crate::ports::{Message, Verdict};
 
@@ -163,7 +162,7 @@ pub(super) fn sender<'a>(node: &Node, message: &'a Message) -> Result<&'a str, R
     }
     // Only the broker writes to these two. A retry bears our name, and says whose message it is.
     let is_replay = message.exchange == names::replay_exchange(own);
-    match message.headers.get(retry::CALLER).filter(|_| context == own) {
+    match message.headers.get(names::headers::CALLER).filter(|_| context == own) {
         Some(caller) if is_replay || message.exchange == names::due_exchange(own) => Ok(caller),
         None if is_replay => Ok(context),
         _ => Err(Refused::WrongExchange),

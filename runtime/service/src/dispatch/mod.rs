@@ -2,16 +2,20 @@
 
 mod admission;
 mod command;
+mod event;
 mod fingerprint;
 mod guard;
+mod outage;
 mod query;
 mod reply;
 mod request;
 mod retry;
+mod staging;
 mod turns;
 mod worker;
 
 pub(crate) use command::Commands;
+pub(crate) use event::Events;
 pub(crate) use query::Queries;
 pub(crate) use reply::message as reply_message;
 pub(crate) use worker::{Dispatcher, start};

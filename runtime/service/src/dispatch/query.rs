@@ -5,18 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use symbolon_core::{Code, Fault, Refusal, Timestamp};
-use symbolon_wire::metadata::{CommandMetadata, required_time};
+use symbolon_wire::metadata::CommandMetadata;
 use symbolon_wire::{Bytes, Failure, Owner, QueryRegistration, Respond, Role};
-use tokio::time::Instant;
 
 use super::admission::{Admitted, Gate, Known};
 use super::guard::{cut_short, guarded};
 use super::reply::{ReplyTo, internal};
 use super::{Dispatcher, request};
-use crate::clock::{after, until};
+use crate::clock::until;
 use crate::node::Node;
 use crate::ports::{Message, Verdict};
-use crate::telemetry::trace;
 
 /// How long a reply may wait for the broker, however distant the caller's deadline.
 const REPLY_PATIENCE: Duration = Duration::from_secs(60);
@@ -36,11 +34,9 @@ impl Queries {
 
     /// The verdict, and the outcome to count.
     async fn answer(&self, address: &str, Admitted { metadata, known, .. }: Admitted) -> (Verdict, &'static str) {
-        let (node, now) = (&*self.node, self.node.clock.now());
-        let latest = after(after(now, node.limits.handler_timeout), REPLY_PATIENCE);
-        let expiry = required_time(metadata.deadline)
-            .map_or(latest, |deadline| after(deadline, node.limits.clock_skew).min(latest));
-        if expiry <= now {
+        let node = &*self.node;
+        let expiry = request::expiry(node, &metadata, node.limits.handler_timeout.saturating_add(REPLY_PATIENCE));
+        if expiry <= node.clock.now() {
             return (Verdict::Reject, "expired");
         }
         let reply = ReplyTo::new(node, address, &metadata.request_id);
@@ -97,19 +93,6 @@ impl Queries {
 
 impl Dispatcher for Queries {
     async fn dispatch(&self, message: Message) -> Verdict {
-        let started = Instant::now();
-        let admitted = match self.gate.admit(&message) {
-            Ok(admitted) => admitted,
-            Err(refused) => return refused.dead_letter(&self.node, &message),
-        };
-        let (kind, span) = (
-            admitted.known.as_ref().map(|known| known.kind),
-            request::span(admitted.known.as_ref(), &admitted.metadata),
-        );
-        let Message { reply_to, headers, .. } = message;
-        let (verdict, outcome) =
-            trace::continued(trace::extract(&headers), span, self.answer(&reply_to, admitted)).await;
-        self.node.metrics.handled(kind, outcome, started.elapsed());
-        verdict
+        request::observed(&self.node, &self.gate, &message, |admitted| self.answer(&message.reply_to, admitted)).await
     }
 }

@@ -1,12 +1,45 @@
-//! A permitted caller's metadata, validated. What is wrong here is answered `INVALID_ARGUMENT`.
+//! What queries and commands share. What is wrong with a permitted caller's metadata is answered
+//! `INVALID_ARGUMENT`.
+
+use std::time::Duration;
 
 use symbolon_core::{Actor, QueryContext, Refusal, Timestamp, Uuid};
 use symbolon_wire::metadata::{CommandMetadata, required_time};
+use tokio::time::Instant;
 use tracing::Span;
 
-use super::admission::Known;
+use super::admission::{Admitted, Gate, Known};
+use crate::clock::after;
+use crate::node::Node;
+use crate::ports::{Message, Verdict};
+use crate::telemetry::trace;
 
-const MAX_ID_BYTES: usize = 255;
+pub(super) const MAX_ID_BYTES: usize = 255;
+
+/// Admits a request and settles it in its caller's trace. `settle` also gives the outcome to count.
+pub(super) async fn observed<Settling: Future<Output = (Verdict, &'static str)>>(
+    node: &Node,
+    gate: &Gate,
+    message: &Message,
+    settle: impl FnOnce(Admitted) -> Settling,
+) -> Verdict {
+    let started = Instant::now();
+    let admitted = match gate.admit(message) {
+        Ok(admitted) => admitted,
+        Err(refused) => return refused.dead_letter(node, message),
+    };
+    let (kind, span) =
+        (admitted.known.as_ref().map(|known| known.kind), span(admitted.known.as_ref(), &admitted.metadata));
+    let (verdict, outcome) = trace::continued(trace::extract(&message.headers), span, settle(admitted)).await;
+    node.metrics.handled(kind, outcome, started.elapsed());
+    verdict
+}
+
+/// When a reply stops being worth sending: at the caller's deadline, or after `longest`.
+pub(super) fn expiry(node: &Node, metadata: &CommandMetadata, longest: Duration) -> Timestamp {
+    let latest = after(node.clock.now(), longest);
+    required_time(metadata.deadline).map_or(latest, |deadline| after(deadline, node.limits.clock_skew).min(latest))
+}
 
 pub(super) fn uuid(text: &str, field: &str) -> Result<Uuid, Refusal> {
     Uuid::try_parse(text).map_err(|_| Refusal::invalid_argument(format!("metadata.{field}"), "a UUID is required"))
@@ -37,7 +70,7 @@ pub(super) fn context(
     Ok(QueryContext { caller, actor, request_id, correlation_id, deadline, now })
 }
 
-pub(super) fn span(known: Option<&Known>, metadata: &CommandMetadata) -> Span {
+fn span(known: Option<&Known>, metadata: &CommandMetadata) -> Span {
     let (kind, caller) = known.map_or(("unknown", None), |known| (known.kind.key, Some(known.caller)));
     let bounded = |text| Some(text).filter(|text: &&str| text.len() <= MAX_ID_BYTES);
     let (request_id, correlation_id) = (bounded(&metadata.request_id), bounded(&metadata.correlation_id));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use symbolon_core::staged::Change;
-use symbolon_core::{BoxFuture, Fault, Refusal, Uuid};
+use symbolon_core::{BoxFuture, Fault, Projection, Refusal, Uuid, Versioned};
 use symbolon_wire::Bytes;
 
 use super::Headers;
@@ -14,7 +14,10 @@ use super::Headers;
 /// How long a claim keeps other relays off a row. A new row is inserted already claimed.
 pub const LEASE: Duration = Duration::from_secs(5);
 
-/// Where one type of aggregate is kept.
+/// The outbox key of an update for browsers. A routing key always has dots.
+pub const REALTIME: &str = "realtime";
+
+/// Where one type of aggregate, or one read model, is kept.
 pub struct Home {
     pub name: &'static str,
     /// Tells two registrations of one name apart.
@@ -118,6 +121,54 @@ pub struct NewRow {
     pub row: Row,
     /// For a reply: how long it is worth sending, and what its request asked for.
     pub reply: Option<(Duration, Vec<u8>)>,
+    /// For a timer: how long until it falls due.
+    pub wait: Option<Duration>,
+}
+
+impl NewRow {
+    /// The row, if it is to be sent from memory once it is committed.
+    pub(crate) fn leased(&self) -> Option<Row> {
+        let is_worth_sending = self.reply.as_ref().is_none_or(|(life, _)| !life.is_zero());
+        (self.wait.is_none() && is_worth_sending).then(|| self.row.clone())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ReceiptKey {
+    pub id: Uuid,
+    pub subscription: &'static str,
+}
+
+impl ReceiptKey {
+    /// An operator's leave to run a message that is older than the retention period.
+    pub fn pardon(id: Uuid) -> Self {
+        Self { id, subscription: "" }
+    }
+}
+
+/// What one subscription made of one event. All of it is committed with the receipt, or none.
+pub struct Consumption {
+    pub receipt: ReceiptKey,
+    pub rows: Vec<NewRow>,
+    pub projected: Option<Projected>,
+}
+
+pub struct Projected {
+    pub home: Arc<Home>,
+    /// `<owner>.<stream>`.
+    pub stream: String,
+    pub id: String,
+    pub revision: u64,
+    pub index: u32,
+    pub change: Projection<State>,
+}
+
+pub enum Consumed {
+    Yes,
+    /// It has a receipt already. Nothing was written.
+    Before,
+    /// A lock was not to be had. Nothing was written.
+    Lost,
 }
 
 pub struct Claimed {
@@ -140,6 +191,7 @@ pub struct Setback {
     pub in_doubt: bool,
 }
 
+/// Timers count from when they fall due.
 #[derive(Default)]
 pub struct Backlog {
     pub rows: u64,
@@ -176,6 +228,16 @@ pub trait Store: Send + Sync {
     fn load(&self, lookup: Lookup) -> Stored<'_, Loaded>;
 
     fn commit(&self, commit: Commit) -> Stored<'_, Committed>;
+
+    fn has_receipt(&self, key: ReceiptKey) -> Stored<'_, bool>;
+
+    fn consume(&self, consumption: Arc<Consumption>) -> Stored<'_, Consumed>;
+
+    /// A read model's state, with its owner's revision.
+    fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Option<Versioned<State>>>;
+
+    /// Returns when a row may be due. A store that cannot tell returns after a while.
+    fn until_due(&self) -> BoxFuture<'_, ()>;
 
     /// Leases rows that are due, and ends replies that have expired. `None` if nothing was due.
     fn claim(&self) -> Stored<'_, Option<Vec<Claimed>>>;

@@ -1,4 +1,4 @@
-//! Prometheus metrics. Every label's value comes from the contracts, never from a message.
+//! Prometheus metrics. Every label's value comes from the contracts or the code, never from a message.
 
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ pub(crate) struct Metrics {
     registry: Registry,
     handled: Family<Labels<2>, Counter>,
     handling_seconds: Family<Labels<1>, Histogram>,
+    subscriptions: Family<Labels<2>, Counter>,
     refused: Family<Labels<1>, Counter>,
     calls: Family<Labels<2>, Counter>,
     pub(crate) calls_in_flight: Gauge,
@@ -52,6 +53,12 @@ impl Metrics {
                 "From delivery to settlement",
                 Family::new_with_constructor(seconds),
             ),
+            subscriptions: add(
+                to,
+                "subscriptions",
+                "Events, by what became of them in each subscription",
+                Family::default(),
+            ),
             refused: add(to, "messages_refused", "Deliveries that failed the receiver's checks", Family::default()),
             calls: add(to, "calls", "Calls that this service made, by their result", Family::default()),
             calls_in_flight: add(to, "calls_in_flight", "Attempts that are waiting for a reply", Gauge::default()),
@@ -86,6 +93,10 @@ impl Metrics {
         let kind = ("kind", kind.map_or("unknown", |kind| kind.key));
         self.handled.get_or_create(&[kind, ("outcome", outcome)]).inc();
         self.handling_seconds.get_or_create(&[kind]).observe(took.as_secs_f64());
+    }
+
+    pub(crate) fn subscribed(&self, name: &'static str, outcome: &'static str) {
+        self.subscriptions.get_or_create(&[("subscription", name), ("outcome", outcome)]).inc();
     }
 
     pub(crate) fn refused(&self, reason: &'static str) {

@@ -24,8 +24,7 @@ impl Exporter {
         if !is_set("OTEL_EXPORTER_OTLP_ENDPOINT") && !is_set("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") {
             return Ok(None);
         }
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of the time")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::adaptors::install_tls();
         let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build();
         let exporter = exporter.map_err(|_| StartError::new("the OTEL_EXPORTER_OTLP_* variables are not valid"))?;
         let resource = if is_set("OTEL_SERVICE_NAME") {

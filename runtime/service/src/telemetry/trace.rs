@@ -26,8 +26,8 @@ pub(crate) fn continued<T>(received: Headers, span: Span, work: impl Future<Outp
     RECEIVED.scope(received, Box::pin(work).instrument(span))
 }
 
-/// The headers for a message that is sent from here.
-pub(crate) fn current() -> Headers {
+/// `traceparent` and `tracestate` for a request that is sent from here, such as an effect's.
+pub fn current() -> Headers {
     #[cfg_attr(not(feature = "otel"), expect(unused_mut))]
     let mut headers = RECEIVED.try_with(Clone::clone).unwrap_or_default();
     #[cfg(feature = "otel")]

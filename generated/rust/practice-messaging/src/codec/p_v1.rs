@@ -46,9 +46,18 @@ symbolon_wire::checked_message!(crate::wire::p_v1::PlanRecorded => ::practice_mo
     note "note": Same,
 });
 
+symbolon_wire::checked_message!(crate::wire::p_v1::PlanReviewDue => ::practice_model::v1::PlanReviewDue {
+    teacher_id "teacher_id": Same,
+    student_id "student_id": Same,
+});
+
 symbolon_wire::checked_message!(crate::wire::p_v1::PlanSaved => ::practice_model::v1::PlanSaved {
     teacher_id "teacher_id": Same,
     student_id "student_id": Same,
+});
+
+symbolon_wire::checked_message!(crate::wire::p_v1::RemindOfPlan => ::practice_model::v1::RemindOfPlan {
+    plan_revision "plan_revision": Safe,
 });
 
 symbolon_wire::checked_message!(crate::wire::p_v1::SavePlan => ::practice_model::v1::SavePlan {

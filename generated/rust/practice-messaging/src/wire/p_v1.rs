@@ -78,11 +78,25 @@ pub struct PlanRecorded {
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 #[prost(skip_debug)]
+pub struct PlanReviewDue {
+    #[prost(string, tag = "1")]
+    pub teacher_id: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub student_id: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[prost(skip_debug)]
 pub struct PlanSaved {
     #[prost(string, tag = "1")]
     pub teacher_id: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
     pub student_id: ::prost::alloc::string::String,
+}
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+#[prost(skip_debug)]
+pub struct RemindOfPlan {
+    #[prost(uint64, tag = "1")]
+    pub plan_revision: u64,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 #[prost(skip_debug)]

@@ -24,7 +24,7 @@ pub struct GetPlan {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ListPlans {
     pub student_id: Option<String>,
-    /// At most 1,000, which is also the default. A page with long notes may hold fewer.
+    /// At most 1,000, which is also the default. A page of large plans may hold fewer.
     pub page_size: u32,
     /// The `next_page_token` of the page before.
     pub page_token: Option<String>,
@@ -113,6 +113,18 @@ pub struct PlanRecorded {
     note: optional "note",
 });
 
+/// A plan has not changed for a week. The aggregate id is the plan's.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PlanReviewDue {
+    pub teacher_id: String,
+    pub student_id: String,
+}
+
+::symbolon_core::json_message!(PlanReviewDue {
+    teacher_id: implicit "teacherId" | "teacher_id",
+    student_id: implicit "studentId" | "student_id",
+});
+
 /// `practice.v1.PlanSaved`
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PlanSaved {
@@ -125,7 +137,18 @@ pub struct PlanSaved {
     student_id: implicit "studentId" | "student_id",
 });
 
-/// Creates or replaces a plan of the acting teacher. A plan may have no items.
+/// Sent by practice to itself a week after a plan is saved. Its aggregate is that plan's reminder.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RemindOfPlan {
+    /// Nobody is reminded if the plan has been saved again since.
+    pub plan_revision: u64,
+}
+
+::symbolon_core::json_message!(RemindOfPlan {
+    plan_revision: implicit "planRevision" | "plan_revision",
+});
+
+/// Creates or replaces a plan of the acting teacher. A plan may have up to 1,000 items, or none.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SavePlan {
     pub student_id: String,

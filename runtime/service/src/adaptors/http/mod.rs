@@ -1,4 +1,4 @@
-//! `/livez`, `/readyz` and `/metrics`, on a private port.
+//! `/livez`, `/readyz` and `/metrics` on a private port, and the client for requests of our own.
 
 use std::sync::Arc;
 
@@ -27,4 +27,14 @@ pub(crate) async fn serve_health(listener: TcpListener, node: Arc<Node>) {
     if let Err(error) = axum::serve(listener, routes).await {
         tracing::error!(%error, "the health port closed");
     }
+}
+
+/// It trusts the private CA too, and follows no redirect, which would carry a key elsewhere.
+#[cfg(feature = "realtime")]
+pub(crate) fn client(settings: &crate::Settings) -> Result<reqwest::ClientBuilder, String> {
+    super::install_tls();
+    let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    let Some(path) = &settings.ca_file else { return Ok(client) };
+    let trusted = std::fs::read(path).ok().and_then(|pem| reqwest::Certificate::from_pem_bundle(&pem).ok());
+    Ok(client.tls_certs_merge(trusted.ok_or("SYMBOLON_CA_FILE is not a readable file of PEM certificates")?))
 }

@@ -1,10 +1,10 @@
-//! For a context that keeps aggregates in tables of its own, or reads with SQL of its own.
+//! For a context that keeps aggregates or read models in tables of its own, or reads with SQL of its own.
 
 use std::sync::{Arc, OnceLock};
 
 pub use sqlx;
 use sqlx::{PgConnection, PgPool};
-use symbolon_core::{Aggregate, Enumeration, Fault, Refusal};
+use symbolon_core::{Aggregate, Enumeration, Fault, Projection, Refusal};
 
 use super::connection::Error;
 use super::migrations::Migration;
@@ -69,6 +69,43 @@ impl<R> From<Refusal> for SaveError<R> {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
     }
+}
+
+/// Keeps one read model in the context's own tables. The runtime keeps its guards and receipts.
+pub trait ReadModel: Send + Sync + 'static {
+    /// What its projections give. `NAME` is the read model's durable name.
+    type State: Aggregate;
+
+    /// Those of one stream's `ids` that exist, each with its id.
+    fn load(
+        &self,
+        database: &mut PgConnection,
+        stream: &str,
+        ids: &[&str],
+    ) -> impl Future<Output = sqlx::Result<Vec<(String, Self::State)>>> + Send;
+
+    /// Runs in the receipts' transaction, with `updates` in order of id. Of the states and removals
+    /// of one stream and id it gets only the newest, and it gets every increment. If it fails for
+    /// several updates, they are rolled back and it is called for each alone.
+    fn apply(
+        &self,
+        transaction: &mut PgConnection,
+        updates: &[Update<'_, Self::State>],
+    ) -> impl Future<Output = sqlx::Result<()>> + Send;
+}
+
+/// One event's change to a read model.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Update<'a, T> {
+    /// `<owner>.<stream>`, such as `catalog.exercise`.
+    pub stream: &'a str,
+    /// The aggregate that the event is about.
+    pub id: &'a str,
+    /// That aggregate's version at its owner.
+    pub revision: u64,
+    /// What the handler returned.
+    pub change: Projection<&'a T>,
 }
 
 /// The context's database, for an adaptor that reads with its own SQL.

@@ -7,16 +7,11 @@ use symbolon_core::BoxFuture;
 use symbolon_core::staged::Change;
 
 use super::batch::Work;
-use super::connection::{Error, finish};
+use super::connection::{Error, begin, finish};
 use super::load::column;
-use super::table::by_table;
+use super::outbox::stored_headers;
+use super::table::{AnyTable, by_table};
 use crate::ports::store::{Commit, Committed, LEASE, Outcome, State, StoreError};
-
-/// A frozen replica must not keep its locks, and a slow save must not keep its neighbours'.
-const BEGIN_ALONE: &str =
-    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL statement_timeout = '30s'";
-const BEGIN_SHARED: &str =
-    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '2s'; SET LOCAL statement_timeout = '1s'";
 
 pub(super) struct Commits;
 
@@ -34,9 +29,7 @@ impl Work for Commits {
     fn run(connection: &mut PgConnection, commits: Arc<Vec<Commit>>) -> BoxFuture<'_, Result<Vec<Committed>, Error>> {
         Box::pin(async move {
             let won = if commits.iter().any(saves_to_own_table) {
-                sqlx::raw_sql(if commits.len() > 1 { BEGIN_SHARED } else { BEGIN_ALONE })
-                    .execute(&mut *connection)
-                    .await?;
+                begin(connection, commits.len()).await?;
                 let won = write_with_own_tables(connection, &commits).await;
                 finish(connection, won).await?
             } else {
@@ -83,7 +76,7 @@ fn saves_to_own_table(commit: &Commit) -> bool {
 async fn write_with_own_tables(connection: &mut PgConnection, commits: &[Commit]) -> Result<Vec<bool>, Error> {
     let won = write(connection, commits).await?;
     let saving = commits.iter().enumerate().filter(|(member, commit)| won[*member] && saves_to_own_table(commit));
-    for (table, mut members) in by_table(saving.map(|(member, commit)| (member, &*commit.home))) {
+    for (table, mut members) in by_table::<dyn AnyTable>(saving.map(|(member, commit)| (member, &*commit.home))) {
         members.sort_by_key(|member| &commits[*member].aggregate_id);
         let writes = members.iter().map(|member| &commits[*member]).map(|commit| {
             let state = if let Some(Change::Save(state)) = change(commit) { Some(state) } else { None };
@@ -98,9 +91,8 @@ async fn write_with_own_tables(connection: &mut PgConnection, commits: &[Commit]
 async fn write(connection: &mut PgConnection, commits: &[Commit]) -> Result<Vec<bool>, Error> {
     let rows: Vec<_> =
         (1_i64..).zip(commits).flat_map(|(member, commit)| commit.rows.iter().map(move |new| (member, new))).collect();
-    let headers =
-        |headers: &crate::ports::Headers| (!headers.is_empty()).then(|| serde_json::json!(headers).to_string());
-    let statement = "SELECT symbolon.commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)";
+
+    let statement = "SELECT symbolon.commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)";
     let winners: Vec<i64> = sqlx::query_scalar(statement)
         .bind(column(commits, |commit| commit.home.name))
         .bind(column(commits, |commit| commit.aggregate_id.as_str()))
@@ -119,11 +111,12 @@ async fn write(connection: &mut PgConnection, commits: &[Commit]) -> Result<Vec<
         .bind(column(&rows, |(_, new)| new.row.id))
         .bind(column(&rows, |(_, new)| new.row.caller.as_str()))
         .bind(column(&rows, |(_, new)| new.row.routing_key.as_str()))
-        .bind(column(&rows, |(_, new)| headers(&new.row.headers)))
+        .bind(column(&rows, |(_, new)| stored_headers(&new.row)))
         .bind(column(&rows, |(_, new)| &new.row.body[..]))
         .bind(column(&rows, |(_, new)| new.reply.as_ref().map(|(life, _)| life.as_secs_f64())))
         .bind(column(&rows, |(_, new)| new.reply.as_ref().map(|(_, intent)| &intent[..])))
         .bind(LEASE.as_secs_f64())
+        .bind(column(&rows, |(_, new)| new.wait.map(|wait| wait.as_secs_f64())))
         .fetch_all(connection)
         .await?;
     Ok((1..).take(commits.len()).map(|member| winners.contains(&member)).collect())

@@ -7,8 +7,8 @@ use sqlx::{PgConnection, Row};
 use symbolon_core::BoxFuture;
 
 use super::batch::Work;
-use super::connection::{Error, finish};
-use super::table::by_table;
+use super::connection::{Error, begin_snapshot, finish};
+use super::table::{AnyTable, by_table};
 use crate::ports::store::{Loaded, Lookup, Outcome, Receipt, State};
 
 pub(super) struct Loads;
@@ -23,7 +23,7 @@ impl Work for Loads {
             if !lookups.iter().any(|lookup| lookup.command.is_none() && lookup.home.table.is_some()) {
                 return load(connection, &lookups).await;
             }
-            sqlx::raw_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").execute(&mut *connection).await?;
+            begin_snapshot(connection).await?;
             let loaded = load(connection, &lookups).await;
             finish(connection, loaded).await
         })
@@ -49,7 +49,7 @@ async fn load(connection: &mut PgConnection, lookups: &[Lookup]) -> Result<Vec<L
             read(&row, loaded)?;
         }
     }
-    for (table, members) in by_table(lookups.iter().map(|lookup| &*lookup.home).enumerate()) {
+    for (table, members) in by_table::<dyn AnyTable>(lookups.iter().map(|lookup| &*lookup.home).enumerate()) {
         let states = table.load(connection, column(&members, |member| lookups[*member].aggregate_id.as_str())).await?;
         members
             .into_iter()

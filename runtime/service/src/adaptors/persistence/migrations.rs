@@ -26,7 +26,10 @@ impl Migration {
 
 /// A released one never changes.
 pub fn runtime() -> Vec<Migration> {
-    vec![Migration::new("0001_commands.sql", include_str!("../../../migrations/0001_commands.sql"))]
+    vec![
+        Migration::new("0001_commands.sql", include_str!("../../../migrations/0001_commands.sql")),
+        Migration::new("0002_events.sql", include_str!("../../../migrations/0002_events.sql")),
+    ]
 }
 
 /// Checksums by name. A database that was never migrated has none.

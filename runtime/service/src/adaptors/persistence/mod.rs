@@ -4,30 +4,41 @@ pub mod api;
 mod batch;
 mod commit;
 mod connection;
+mod consume;
+mod copies;
 mod load;
 #[doc(hidden)]
 pub mod migrations;
 mod outbox;
+mod read_model;
 mod table;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use symbolon_core::BoxFuture;
+use symbolon_core::{BoxFuture, Versioned};
 use symbolon_wire::names;
 
 use crate::lifecycle::Opening;
-use crate::ports::store::{Backlog, Claimed, Commit, Committed, Loaded, Lookup, Settlement, Store, Stored};
+use crate::ports::store::{
+    Backlog, Claimed, Commit, Committed, Consumed, Consumption, Home, Loaded, Lookup, ReceiptKey, Settlement, State,
+    Store, Stored,
+};
 use crate::{Builder, Settings, StartError};
 use batch::Batcher;
 use connection::{PATIENCE, Pool, with_connection};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 #[doc(hidden)]
 pub struct Postgres {
     pool: Pool,
     loads: Batcher<load::Loads>,
     commits: Batcher<commit::Commits>,
+    receipts: Batcher<consume::Receipts>,
+    consumptions: Batcher<consume::Consumptions>,
+    copies: Batcher<copies::CopyReads>,
     settlements: Batcher<outbox::Settlements>,
 }
 
@@ -40,6 +51,9 @@ impl Postgres {
         Some(Self {
             loads: Batcher::start(&pool),
             commits: Batcher::start(&pool),
+            receipts: Batcher::start(&pool),
+            consumptions: Batcher::start(&pool),
+            copies: Batcher::start(&pool),
             settlements: Batcher::start(&pool),
             pool,
         })
@@ -82,6 +96,22 @@ impl Store for Postgres {
 
     fn commit(&self, commit: Commit) -> Stored<'_, Committed> {
         Box::pin(self.commits.submit(commit))
+    }
+
+    fn has_receipt(&self, key: ReceiptKey) -> Stored<'_, bool> {
+        Box::pin(self.receipts.submit(key))
+    }
+
+    fn consume(&self, consumption: Arc<Consumption>) -> Stored<'_, Consumed> {
+        Box::pin(self.consumptions.submit(consumption))
+    }
+
+    fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Option<Versioned<State>>> {
+        Box::pin(self.copies.submit((home, id)))
+    }
+
+    fn until_due(&self) -> BoxFuture<'_, ()> {
+        Box::pin(tokio::time::sleep(POLL_INTERVAL))
     }
 
     fn claim(&self) -> Stored<'_, Option<Vec<Claimed>>> {

@@ -15,6 +15,10 @@ const CLAIM_ROWS: i32 = 512;
 const CLAIM_BYTES: i64 = 16 << 20;
 const PURGE_ROWS: i64 = 1000;
 
+pub(super) fn stored_headers(row: &Row) -> Option<String> {
+    (!row.headers.is_empty()).then(|| serde_json::json!(row.headers).to_string())
+}
+
 pub(super) async fn claim(connection: &mut PgConnection) -> Result<Option<Vec<Claimed>>, Error> {
     type Leased = (Uuid, String, String, Option<String>, Option<Vec<u8>>, i32, bool);
     let query = sqlx::query_as("SELECT * FROM symbolon.claim($1, $2, $3)")
@@ -59,7 +63,10 @@ impl Work for Settlements {
 }
 
 pub(super) async fn backlog(connection: &mut PgConnection) -> Result<Backlog, Error> {
-    let statement = "SELECT count(*), coalesce(extract(epoch FROM now() - min(created_at)), 0)::float8 FROM symbolon.outbox WHERE finished_at IS NULL";
+    // No back-off is longer than five minutes, so the index can skip distant timers.
+    let statement =
+        "SELECT count(*), coalesce(extract(epoch FROM now() - min(created_at)), 0)::float8 FROM symbolon.outbox
+        WHERE finished_at IS NULL AND available_at <= now() + interval '5 minutes' AND created_at <= now()";
     let (rows, seconds): (i64, f64) = sqlx::query_as(statement).fetch_one(connection).await?;
     Ok(Backlog { rows: rows.unsigned_abs(), oldest: Duration::try_from_secs_f64(seconds).unwrap_or_default() })
 }
@@ -68,6 +75,8 @@ pub(super) async fn purge(connection: &mut PgConnection, retention: Duration) ->
     let mut deleted = 0;
     for statement in [
         "DELETE FROM symbolon.outcomes WHERE ctid = ANY (ARRAY(SELECT ctid FROM symbolon.outcomes
+         WHERE created_at < now() - make_interval(secs => $1) ORDER BY created_at LIMIT $2 FOR UPDATE SKIP LOCKED))",
+        "DELETE FROM symbolon.receipts WHERE ctid = ANY (ARRAY(SELECT ctid FROM symbolon.receipts
          WHERE created_at < now() - make_interval(secs => $1) ORDER BY created_at LIMIT $2 FOR UPDATE SKIP LOCKED))",
         "DELETE FROM symbolon.outbox WHERE ctid = ANY (ARRAY(SELECT ctid FROM symbolon.outbox
          WHERE finished_at < now() - make_interval(secs => $1) ORDER BY finished_at LIMIT $2 FOR UPDATE SKIP LOCKED))",

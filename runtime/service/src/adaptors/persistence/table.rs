@@ -30,7 +30,7 @@ pub(super) trait AnyTable: Send + Sync {
     ) -> BoxFuture<'a, Result<(), Error>>;
 }
 
-fn typed<A: Any>(state: &State) -> Result<&A, Fault> {
+pub(super) fn typed<A: Any>(state: &State) -> Result<&A, Fault> {
     let own = if let State::Own(own) = state { own.downcast_ref() } else { None };
     own.ok_or_else(|| Fault::permanent("two types of aggregate have one name"))
 }
@@ -55,7 +55,6 @@ impl<T: Table> AnyTable for T {
         connection: &'a mut PgConnection,
         writes: Vec<AnyWrite<'a>>,
     ) -> BoxFuture<'a, Result<(), Error>> {
-        let permanent = |fault: Fault| Error::Store(StoreError::Permanent(fault.to_string()));
         Box::pin(async move {
             let writes = writes
                 .into_iter()
@@ -73,22 +72,31 @@ impl<T: Table> AnyTable for T {
     }
 }
 
+pub(super) fn permanent(fault: Fault) -> Error {
+    Error::Store(StoreError::Permanent(fault.to_string()))
+}
+
 impl<T: Table> Keeps<T::Aggregate> for T {
     fn keeper(self) -> Keeper<T::Aggregate> {
-        let table: Box<dyn AnyTable> = Box::new(self);
-        Keeper {
-            home: Arc::new(Home { name: T::Aggregate::NAME, keeper: TypeId::of::<T>(), table: Some(Arc::new(table)) }),
-            encode: |state| Ok(State::Own(Arc::new(state))),
-            decode: |state| typed(&state).cloned(),
-        }
+        own_keeper::<T, _>(Box::new(self) as Box<dyn AnyTable>)
+    }
+}
+
+pub(super) fn own_keeper<T: Any, A: Aggregate>(adaptor: impl Any + Send + Sync) -> Keeper<A> {
+    Keeper {
+        home: Arc::new(Home { name: A::NAME, keeper: TypeId::of::<T>(), table: Some(Arc::new(adaptor)) }),
+        encode: |state| Ok(State::Own(Arc::new(state))),
+        decode: |state| typed(&state).cloned(),
     }
 }
 
 /// The members that have an own table, by table, in order of name so that locks are taken in one order.
-pub(super) fn by_table<'a>(members: impl Iterator<Item = (usize, &'a Home)>) -> Vec<(&'a dyn AnyTable, Vec<usize>)> {
+pub(super) fn by_table<'a, T: ?Sized + 'static>(
+    members: impl Iterator<Item = (usize, &'a Home)>,
+) -> Vec<(&'a T, Vec<usize>)> {
     let mut tables = BTreeMap::new();
     for (member, home) in members {
-        if let Some(table) = home.table.as_ref().and_then(|table| table.downcast_ref::<Box<dyn AnyTable>>()) {
+        if let Some(table) = home.table.as_ref().and_then(|table| table.downcast_ref::<Box<T>>()) {
             tables.entry((home.name, home.keeper)).or_insert_with(|| (&**table, Vec::new())).1.push(member);
         }
     }

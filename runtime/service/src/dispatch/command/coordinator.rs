@@ -7,53 +7,35 @@
 use std::sync::Arc;
 
 use prost::Message;
-use symbolon_core::staged::{Change, Decision};
-use symbolon_core::{Code, Fault, Refusal};
+use symbolon_core::staged::Messages;
+use symbolon_core::{Code, Refusal};
 use symbolon_wire::Failure;
 use symbolon_wire::metadata::RequestError;
 
 use super::{Command, Commands, End};
-use crate::backoff::Backoff;
-use crate::clock::until;
 use crate::dispatch::guard::guarded;
-use crate::ports::store::{CommandKey, Commit, Committed, Decided, Loaded, Lookup, NewRow, Outcome, State, StoreError};
+use crate::dispatch::outage::{Trouble, check_age, outlasting};
+use crate::ports::store::{CommandKey, Commit, Committed, Decided, Loaded, Lookup, NewRow, Outcome, State};
 
 /// After this many lost races, a command steps aside for a while.
 const RERUNS: usize = 16;
-/// A command that breaks more connections than this while the database is well is itself at fault.
-const BROKEN_CONNECTIONS: usize = 8;
 /// Every load reads all outcomes of its command id, so their number has a bound.
 const REJECTIONS_PER_ID: usize = 100;
 
 /// `None` for a lost race.
-type Attempt = Result<Option<End>, StoreError>;
+type Attempt = Result<Option<End>, Trouble>;
 
 impl Commands {
-    pub(super) async fn coordinate(&self, mut command: Command<'_>) -> End {
-        let (mut lost, mut broken, mut outage) = (0, 0, Backoff::brisk());
+    pub(super) async fn coordinate(&self, command: Command<'_>) -> End {
+        let mut lost = 0;
         // With no delay queue to step aside into, it can only try again.
         while lost < RERUNS || self.node.manifest.retry_seconds.is_empty() {
-            command.cx.request.now = self.node.clock.now();
-            let (fault, is_doubtful) = match self.attempt(&command).await {
-                Ok(None) => {
-                    lost += 1;
-                    self.node.metrics.reruns.inc();
-                    continue;
-                }
-                Ok(Some(End::Failed(fault))) if fault.is_passing() => (fault, false),
+            match outlasting(&*self.store, || self.attempt(&command)).await {
                 Ok(Some(end)) => return end,
-                Err(error @ StoreError::Unavailable(_)) => (error.into(), true),
-                Err(error) => (error.into(), false),
-            };
-            // An outage uses up no attempt, also where it was the handler's own read that met it.
-            // Holding the delivery is what pauses consumption.
-            if !fault.is_passing() || self.store.ping().await.is_ok() {
-                broken += 1;
-                if !is_doubtful || broken > BROKEN_CONNECTIONS {
-                    return End::Failed(fault);
-                }
+                Ok(None) => lost += 1,
+                Err(fault) => return End::Failed(fault),
             }
-            outage.wait().await;
+            self.node.metrics.reruns.inc();
         }
         End::Crowded
     }
@@ -73,7 +55,13 @@ impl Commands {
         }
         match (same, command.reply) {
             (Some(stored), Some(_)) => {
-                self.commit(command, None, self.rows(command, stored, Vec::new()), "duplicate").await
+                self.commit(
+                    command,
+                    None,
+                    self.rows(command, stored, command.cx.now, Messages::default())?,
+                    "duplicate",
+                )
+                .await
             }
             (Some(stored), None) if stored.version.is_some() => Ok(Some(End::Committed("duplicate"))),
             (Some(stored), None) => {
@@ -81,13 +69,11 @@ impl Commands {
             }
             (None, _) if outcomes.iter().any(|stored| stored.version.is_some()) => Ok(Some(conflict("command"))),
             (None, _) if outcomes.len() >= REJECTIONS_PER_ID => Ok(Some(conflict("command"))),
-            // Judged after the load, since its outcome may have been deleted while it waited.
-            (None, _) if until(self.node.clock.now(), command.issued_at) > self.node.limits.retention => {
-                Ok(Some(End::Failed(Fault::permanent(
-                    "it is older than the retention period, so it may have been applied already",
-                ))))
+            (None, _) => {
+                // Judged after the load, since its outcome may have been deleted while it waited.
+                check_age(&self.node, &*self.store, command.cx.request_id, command.issued_at).await?;
+                self.decide(command, state, version).await
             }
-            (None, _) => self.decide(command, state, version).await,
         }
     }
 
@@ -101,15 +87,17 @@ impl Commands {
                 )
                 .await;
         }
-        let deciding = command.decider.decide(&command.cx, state, loaded, command.payload.clone());
-        let (response, Decision { change, facts }) = match guarded(self.node.limits.handler_timeout, deciding).await {
+        let mut cx = command.cx.clone();
+        cx.request.now = self.node.clock.now();
+        let deciding = command.decider.decide(&cx, state, loaded, command.payload.clone());
+        let (response, decision) = match guarded(self.node.limits.handler_timeout, deciding).await {
             Ok(Ok(decided)) => decided,
             Ok(Err(Failure::Refused(refusal))) => return self.reject(command, loaded, refusal).await,
-            Ok(Err(Failure::Fault(fault))) | Err(fault) => return Ok(Some(End::Failed(fault))),
+            Ok(Err(Failure::Fault(fault))) | Err(fault) => return Err(fault.into()),
         };
-        let change = Some(change).filter(|change| !matches!(change, Change::Keep) || !facts.is_empty());
+        let (change, messages) = (decision.raises_version().then_some(decision.change), decision.messages);
         let outcome = command.outcome(Some(loaded + u64::from(change.is_some())), response);
-        let rows = self.rows(command, &outcome, facts);
+        let rows = self.rows(command, &outcome, cx.now, messages)?;
         match self.commit(command, Some(Decided { loaded, change, outcome }), rows, "OK").await? {
             Some(End::Refused(refusal)) => self.reject(command, loaded, refusal).await,
             end => Ok(end),
@@ -126,7 +114,7 @@ impl Commands {
         }
         let counted_as = refusal.code.name();
         let outcome = command.outcome(None, RequestError::from(refusal).encode_to_vec());
-        let rows = self.rows(command, &outcome, Vec::new());
+        let rows = self.rows(command, &outcome, command.cx.now, Messages::default())?;
         self.commit(command, Some(Decided { loaded, change: None, outcome }), rows, counted_as).await
     }
 
@@ -134,15 +122,10 @@ impl Commands {
         &self,
         command: &Command<'_>,
         decision: Option<Decided>,
-        rows: Result<Vec<NewRow>, Fault>,
+        rows: Vec<NewRow>,
         counted_as: &'static str,
     ) -> Attempt {
-        let rows = match rows {
-            Ok(rows) => rows,
-            Err(fault) => return Ok(Some(End::Failed(fault))),
-        };
-        let is_worth_sending = |new: &&NewRow| new.reply.as_ref().is_none_or(|(life, _)| !life.is_zero());
-        let to_send: Vec<_> = rows.iter().filter(is_worth_sending).map(|new| new.row.clone()).collect();
+        let to_send: Vec<_> = rows.iter().filter_map(NewRow::leased).collect();
         let (home, aggregate_id) = (Arc::clone(command.decider.home()), command.cx.aggregate_id.clone());
         Ok(match self.store.commit(Commit { home, aggregate_id, command: command.key(), decision, rows }).await? {
             Committed::Yes => {

@@ -8,23 +8,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use symbolon_core::{CommandContext, Fault, Refusal, Timestamp};
-use symbolon_wire::metadata::{CommandMetadata, required_time};
-use symbolon_wire::{Bytes, Kind, Owner, Role, names};
-use tokio::time::Instant;
+use symbolon_wire::metadata::CommandMetadata;
+use symbolon_wire::{Bytes, Owner, Role, names};
 
 use super::admission::{Admitted, Gate, Known};
 use super::fingerprint::Fingerprint;
 use super::reply::{ReplyTo, internal};
-use super::retry::Unfinished;
+use super::retry::{DEAD, Unfinished};
+use super::staging::Staging;
 use super::turns::Turns;
 use super::{Dispatcher, request};
 use crate::aggregates::{Decider, is_aggregate_id};
-use crate::clock::{FURTHEST_AHEAD, after, until};
+use crate::clock::{FURTHEST_AHEAD, until};
 use crate::node::Node;
 use crate::ports::store::Store;
 use crate::ports::{Message, Verdict};
 use crate::relay::Relay;
-use crate::telemetry::trace;
 
 /// The longest that a reply is worth sending, however distant the caller's deadline.
 const LONGEST_REPLY_LIFE: Duration = Duration::from_secs(300);
@@ -35,8 +34,7 @@ pub(crate) struct Commands {
     gate: Gate,
     /// By field number.
     deciders: HashMap<u32, Box<dyn Decider>>,
-    /// The owner's events, by key.
-    events: HashMap<&'static str, &'static Kind>,
+    staging: Staging,
     store: Arc<dyn Store>,
     relay: Arc<Relay>,
     turns: Turns,
@@ -71,6 +69,8 @@ enum End {
     Failed(Fault),
     /// Its aggregate is too busy for now.
     Crowded,
+    /// A newer replica may know its kind.
+    Unknown,
 }
 
 impl Commands {
@@ -78,7 +78,6 @@ impl Commands {
         node: &Arc<Node>,
         owner: &'static Owner,
         deciders: Vec<Box<dyn Decider>>,
-        store: Arc<dyn Store>,
         relay: Arc<Relay>,
     ) -> Self {
         // With no delay queue to step aside into, a crowd can only wait.
@@ -89,8 +88,8 @@ impl Commands {
             queue: names::work_queue(owner.name, owner.name, Role::Command),
             gate: Gate::new(node, owner, Role::Command),
             deciders: deciders.into_iter().map(|decider| (decider.kind().number, decider)).collect(),
-            events: owner.kinds.iter().filter(|kind| kind.role == Role::Event).map(|kind| (kind.key, *kind)).collect(),
-            store,
+            staging: Staging::new(node),
+            store: Arc::clone(&relay.store),
             relay,
             turns: Turns::new(longest_queue),
         }
@@ -103,15 +102,13 @@ impl Commands {
         Admitted { sender, metadata, known }: Admitted,
     ) -> (Verdict, &'static str) {
         let (node, address) = (&*self.node, message.reply_to.as_str());
-        let latest = after(node.clock.now(), LONGEST_REPLY_LIFE);
-        let expiry = required_time(metadata.deadline)
-            .map_or(latest, |deadline| after(deadline, node.limits.clock_skew).min(latest));
+        let expiry = request::expiry(node, &metadata, LONGEST_REPLY_LIFE);
         let reply = (!address.is_empty()).then(|| Reply {
             to: ReplyTo::new(node, address, &metadata.request_id),
             address,
             expiry,
         });
-        let unfinished = Unfinished { node, queue: &self.queue, sender: &sender, message };
+        let unfinished = Unfinished { node, queue: &self.queue, sender: &sender, subscription: None, message };
 
         let fault = match (self.handle(known, &metadata, reply.as_ref()).await, &reply) {
             (End::Committed(outcome), _) => return (Verdict::Acknowledge, outcome),
@@ -128,23 +125,23 @@ impl Commands {
             }
             // Nobody waits for a one-way command's refusal, so it goes where somebody will see it.
             (End::Refused(refusal), None) => Fault::permanent(refusal),
-            (End::Crowded, _) if let Some(seconds) = node.manifest.retry_seconds.iter().min() => {
-                return (unfinished.delayed(*seconds).await, "delayed");
-            }
+            (End::Crowded, _) if let Some(verdict) = unfinished.step_aside().await => return (verdict, "delayed"),
+            (End::Unknown, _) if let Some(verdict) = unfinished.pass_on().await => return (verdict, "delayed"),
+            (End::Unknown, _) => Fault::passing("this replica does not know the kind yet"),
             (End::Crowded, _) => Fault::passing("its aggregate is too busy"),
             (End::Failed(fault), _) => fault,
         };
-        let (verdict, is_fatal) = (unfinished.failed(&fault).await, unfinished.is_fatal(&fault));
-        if let Some(reply) = reply.filter(|_| is_fatal) {
+        let (verdict, outcome) = unfinished.failed(&fault).await;
+        if let Some(reply) = reply.filter(|_| outcome == DEAD) {
             reply.to.send(reply.to.refusal(internal()), expiry).await;
         }
-        (verdict, if is_fatal { "dead" } else { "retried" })
+        (verdict, outcome)
     }
 
     async fn handle(&self, known: Option<Known>, metadata: &CommandMetadata, reply: Option<&Reply<'_>>) -> End {
         let Some((decider, known)) = known.and_then(|known| Some((&**self.deciders.get(&known.kind.number)?, known)))
         else {
-            return End::Failed(Fault::passing("this replica does not know the kind yet"));
+            return End::Unknown;
         };
         let (cx, issued_at) = match validate(known.caller, metadata, reply.is_some(), self.node.clock.now()) {
             Ok(valid) => valid,
@@ -188,18 +185,6 @@ fn validate(
 
 impl Dispatcher for Commands {
     async fn dispatch(&self, message: Message) -> Verdict {
-        let started = Instant::now();
-        let admitted = match self.gate.admit(&message) {
-            Ok(admitted) => admitted,
-            Err(refused) => return refused.dead_letter(&self.node, &message),
-        };
-        let (kind, span) = (
-            admitted.known.as_ref().map(|known| known.kind),
-            request::span(admitted.known.as_ref(), &admitted.metadata),
-        );
-        let (verdict, outcome) =
-            trace::continued(trace::extract(&message.headers), span, self.settle(&message, admitted)).await;
-        self.node.metrics.handled(kind, outcome, started.elapsed());
-        verdict
+        request::observed(&self.node, &self.gate, &message, |admitted| self.settle(&message, admitted)).await
     }
 }

@@ -1,37 +1,35 @@
-//! The outbox rows of one outcome: its reply and its facts, encoded before anything is committed.
+//! The outbox rows of one outcome: its reply, and what the handler staged.
 
 use prost::Message;
-use symbolon_core::staged::StagedMessage;
-use symbolon_core::{Fault, Uuid};
-use symbolon_wire::Bytes;
-use symbolon_wire::envelope::seal;
-use symbolon_wire::metadata::{EventMetadata, RequestError, wire_time};
+use symbolon_core::staged::Messages;
+use symbolon_core::{Fault, Timestamp, Uuid};
+use symbolon_wire::metadata::RequestError;
 
 use super::{Command, Commands};
 use crate::clock::until;
-use crate::ports::store::{NewRow, Outcome, Row};
-use crate::telemetry::trace;
+use crate::dispatch::staging::Origin;
+use crate::ports::store::{NewRow, Outcome};
 
 impl Commands {
     pub(super) fn rows(
         &self,
         command: &Command<'_>,
         outcome: &Outcome,
-        facts: Vec<StagedMessage>,
+        time: Timestamp,
+        messages: Messages,
     ) -> Result<Vec<NewRow>, Fault> {
-        let (cx, headers, limit) = (&command.cx, trace::current(), self.node.limits.message_bytes);
-        let row = |id, caller: &str, routing_key: &str, body: Bytes| match body.len() <= limit {
-            true => Ok(Row {
-                id,
-                caller: caller.to_owned(),
-                routing_key: routing_key.to_owned(),
-                headers: headers.clone(),
-                body,
-                generation: 1,
-            }),
-            false => Err(Fault::permanent(format!("a reply or a fact is larger than the limit of {limit} bytes"))),
+        let cx = &command.cx;
+        let origin = Origin {
+            subscription: "",
+            time,
+            stream: command.decider.home().name,
+            aggregate_id: &cx.aggregate_id,
+            revision: outcome.version.unwrap_or_default(),
+            index: 0,
+            correlation_id: &cx.correlation_id,
+            causation_id: cx.request_id,
         };
-        let mut rows = Vec::with_capacity(facts.len() + 1);
+        let mut rows = self.staging.rows(&origin, messages, Uuid::now_v7)?;
         if let Some(reply) = command.reply {
             let body = match outcome.version {
                 Some(_) => reply.to.response(command.decider.kind(), &outcome.answer, outcome.version),
@@ -39,30 +37,10 @@ impl Commands {
                     reply.to.refusal(RequestError::decode(outcome.answer.clone()).map_err(Fault::permanent)?.into())
                 }
             };
-            let life = until(reply.expiry, self.node.clock.now());
-            rows.push(NewRow {
-                row: row(cx.request_id, cx.caller, reply.address, body)?,
-                reply: Some((life, command.intent(&outcome.fingerprint))),
-            });
-        }
-        for (index, StagedMessage { key, message }) in (0..).zip(facts) {
-            let kind =
-                self.events.get(key).ok_or_else(|| Fault::permanent(format!("`{key}` is another owner's event")))?;
-            let payload = (kind.encode_staged)(message)
-                .map_err(|invalid| Fault::permanent(format!("`{key}` breaks its contract: {invalid}")))?;
-            let id = Uuid::now_v7();
-            let metadata = EventMetadata {
-                event_id: id.to_string(),
-                occurred_at: Some(wire_time(cx.now)),
-                stream: command.decider.home().name.to_owned(),
-                aggregate_id: cx.aggregate_id.clone(),
-                revision: outcome.version.unwrap_or_default(),
-                index,
-                correlation_id: cx.correlation_id.clone(),
-                causation_id: cx.request_id.to_string(),
-                visibility: kind.visibility as i32,
-            };
-            rows.push(NewRow { row: row(id, "", key, seal(&metadata, kind.number, &payload).into())?, reply: None });
+            let mut new = self.staging.row(cx.request_id, reply.address, body)?;
+            new.row.caller = cx.caller.to_owned();
+            new.reply = Some((until(reply.expiry, self.node.clock.now()), command.intent(&outcome.fingerprint)));
+            rows.insert(0, new);
         }
         Ok(rows)
     }

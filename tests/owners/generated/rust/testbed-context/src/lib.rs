@@ -25,6 +25,11 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
             ],
         },
         symbolon_wire::Caller {
+            context: "testbed_listener",
+            allow_actor: false,
+            kinds: &[&testbed_messaging::kinds::BUMP.kind],
+        },
+        symbolon_wire::Caller {
             context: "testbed_peer",
             allow_actor: false,
             kinds: &[

@@ -70,6 +70,7 @@ pub trait EchoHandler: Send + Sync + 'static {
 pub trait NotedHandler: Send + Sync + 'static {
     /// What the event is turned into, which decides the sort of subscription.
     type Output: rt::Sort;
+    /// It tells its subscribers what to do.
     fn noted(
         &self,
         cx: &rt::EventContext,

@@ -9,11 +9,11 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
     persisted: true,
     owner: None,
     callers: &[],
-    sends: &[],
+    sends: &[&testbed_messaging::kinds::BUMP.kind],
     vouches_to: &[],
     subscriptions: &[
         &testbed_messaging::kinds::BUMPED.kind,
         &testbed_messaging::kinds::NOTED.kind,
     ],
-    retry_seconds: &[1, 5, 30, 120, 300],
+    retry_seconds: &[1, 1],
 };

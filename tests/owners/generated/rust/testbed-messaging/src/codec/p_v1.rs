@@ -29,7 +29,10 @@ symbolon_wire::checked_message!(crate::wire::p_v1::Echoed => ::testbed_model::v1
     number "number": Safe,
 });
 
-symbolon_wire::checked_message!(crate::wire::p_v1::Noted => ::testbed_model::v1::Noted {});
+symbolon_wire::checked_message!(crate::wire::p_v1::Noted => ::testbed_model::v1::Noted {
+    text "text": Same,
+    behaviour "behaviour": Enum,
+});
 
 symbolon_wire::checked_message!(crate::wire::p_v1::Secret => ::testbed_model::v1::Secret {});
 

@@ -105,11 +105,17 @@ pub struct Echoed {
     number: implicit "number",
 });
 
-/// `testbed.v1.Noted`
+/// It tells its subscribers what to do.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Noted {}
+pub struct Noted {
+    pub text: String,
+    pub behaviour: Behaviour,
+}
 
-::symbolon_core::json_message!(Noted {});
+::symbolon_core::json_message!(Noted {
+    text: implicit "text",
+    behaviour: implicit "behaviour",
+});
 
 /// `testbed.v1.Objection`
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

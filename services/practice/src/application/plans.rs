@@ -1,20 +1,23 @@
-//! The use cases. A teacher sees and changes only their own plans.
+//! A teacher sees and changes only their own plans.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use practice_model::v1::{
-    self, AddToRoster, GetPlan, ListPlans, PlanList, PlanReceipt, PlanRecorded, SavePlan, SavePlanRejection,
-};
-use practice_model::{AddToRosterHandler, GetPlanHandler, ListPlansHandler, SavePlanHandler};
+use futures_util::future::try_join_all;
+use practice_model::v1::{self, GetPlan, ListPlans, PlanList, PlanReceipt, PlanRecorded, SavePlan, SavePlanRejection};
+use practice_model::{GetPlanHandler, ListPlansHandler, SavePlanHandler};
 use symbolon_core::{
-    BoxFuture, CommandContext, Empty, Fault, HandlerError, QueryContext, Reader, Refusal, Repository, Versioned,
+    BoxFuture, CommandContext, Fault, HandlerError, QueryContext, Reader, Refusal, Repository, Versioned,
 };
 
-use crate::domain::{Item, Plan, Roster, is_student_id};
+use crate::domain::{Item, KnownExercise, Mismatch, Plan, check_pins, is_student_id};
 
+const MOST_ITEMS: usize = 1000;
 const LARGEST_PAGE: u32 = 1000;
-/// A page with long notes ends early, so that it fits a message.
-const PAGE_NOTE_BYTES: usize = 1 << 20;
+/// A page of large plans ends early, so that it fits a message.
+const PAGE_BYTES: usize = 1 << 20;
+/// The most that an item takes beside its id.
+pub(crate) const ITEM_BYTES: usize = 24;
 
 /// One teacher's plans, in order of id.
 pub(crate) trait PlanPages: Send + Sync {
@@ -29,8 +32,8 @@ pub(crate) struct Page<'a> {
     pub(crate) student_id: Option<&'a str>,
     pub(crate) after_id: &'a str,
     pub(crate) size: u32,
-    /// The adaptor may stop one plan after the notes have passed this.
-    pub(crate) note_bytes: usize,
+    /// The adaptor may stop one plan after their notes and items have passed this.
+    pub(crate) bytes: usize,
 }
 
 pub(crate) struct GetPlanUseCase {
@@ -61,14 +64,13 @@ impl ListPlansHandler for ListPlansUseCase {
         }
         let size = if query.page_size == 0 { LARGEST_PAGE } else { query.page_size.min(LARGEST_PAGE) };
         // One more than fits says whether another page follows.
-        let mut found = self
-            .pages
-            .page(Page { teacher_id, student_id, after_id, size: size + 1, note_bytes: PAGE_NOTE_BYTES })
-            .await?;
+        let mut found =
+            self.pages.page(Page { teacher_id, student_id, after_id, size: size + 1, bytes: PAGE_BYTES }).await?;
         let mut bytes = 0;
         let fitting = found.iter().take(size as usize).take_while(|(_, plan)| {
-            bytes += plan.state.note.as_ref().map_or(0, String::len);
-            bytes <= PAGE_NOTE_BYTES
+            let items = plan.state.items.iter().map(|item| item.exercise_id.len() + ITEM_BYTES);
+            bytes += plan.state.note.as_ref().map_or(0, String::len) + items.sum::<usize>();
+            bytes <= PAGE_BYTES
         });
         let fitting = fitting.count().max(1);
         let has_more = found.len() > fitting;
@@ -78,7 +80,18 @@ impl ListPlansHandler for ListPlansUseCase {
     }
 }
 
-pub(crate) struct SavePlanUseCase;
+pub(crate) struct SavePlanUseCase {
+    pub(crate) exercises: Arc<dyn Reader<KnownExercise>>,
+}
+
+impl From<Mismatch> for SavePlanRejection {
+    fn from(mismatch: Mismatch) -> Self {
+        match mismatch {
+            Mismatch::Unknown => Self::UnknownExercise,
+            Mismatch::Stale => Self::StaleCatalog,
+        }
+    }
+}
 
 impl SavePlanHandler for SavePlanUseCase {
     type Aggregate = Plan;
@@ -96,36 +109,26 @@ impl SavePlanHandler for SavePlanUseCase {
         if !is_student_id(&student_id) {
             return Err(Refusal::invalid_argument("student_id", "it must be 1 to 255 bytes, without U+0000").into());
         }
-        // Practice keeps no copy of the catalog, so it knows no exercise.
-        if !items.is_empty() {
-            return Err(SavePlanRejection::UnknownExercise.into());
+        if items.len() > MOST_ITEMS {
+            return Err(Refusal::invalid_argument("items", "a plan has at most 1,000 items").into());
         }
+        let item =
+            |v1::PlanItem { exercise_id, exercise_revision, minutes }| Item { exercise_id, exercise_revision, minutes };
+        let items: Vec<Item> = items.into_iter().map(item).collect();
+
+        // The catalog may change before the commit, so the plans' table checks again inside it.
+        let ids: HashSet<&str> = items.iter().map(|item| item.exercise_id.as_str()).collect();
+        let found = try_join_all(ids.iter().map(|id| self.exercises.get(id))).await?;
+        let known: HashMap<_, _> = ids.into_iter().zip(found).collect();
+        check_pins(&items, |id| known.get(id)?.as_ref()).map_err(SavePlanRejection::from)?;
+
         plan.record(PlanRecorded {
             teacher_id: teacher_id.clone(),
             student_id: student_id.clone(),
             note: note.clone(),
         });
-        plan.save(Plan { teacher_id, student_id, items: Vec::new(), note, saved_at: cx.now });
+        plan.save(Plan { teacher_id, student_id, items, note, saved_at: cx.now });
         Ok(PlanReceipt { plan_id: cx.aggregate_id.clone(), revision: plan.next_version() })
-    }
-}
-
-pub(crate) struct AddToRosterUseCase;
-
-impl AddToRosterHandler for AddToRosterUseCase {
-    type Aggregate = Roster;
-
-    async fn add_to_roster(
-        &self,
-        _: &CommandContext,
-        roster: &mut Repository<Roster>,
-        command: AddToRoster,
-    ) -> Result<Empty, HandlerError> {
-        let mut next = roster.get().cloned().unwrap_or_default();
-        if next.plan_ids.insert(command.plan_id) {
-            roster.save(next);
-        }
-        Ok(Empty {})
     }
 }
 

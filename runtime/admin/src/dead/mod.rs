@@ -1,0 +1,185 @@
+//! `dead`: looking at, replaying and discarding dead letters.
+//!
+//! Letters are held unsettled while they are read, so whatever is not replayed or discarded goes
+//! back to its queue, also if this program is killed.
+
+mod letter;
+mod link;
+mod options;
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::{Value, json};
+use symbolon_core::Uuid;
+use symbolon_wire::{Role, names};
+
+use crate::credentials::{login_url, new_password};
+use crate::database::Server;
+use crate::deployment::Deployment;
+use crate::management::Management;
+use crate::{note, output, provision, say};
+use letter::Letter;
+use link::Link;
+pub(crate) use options::Command;
+
+/// How many reads are on their way at once.
+const WINDOW: u32 = 256;
+const COLUMNS: &[&str] = &["queue", "id", "kind", "caller", "subscription", "age_seconds", "attempts", "error"];
+
+struct DeadQueue {
+    name: String,
+    context: String,
+    role: Role,
+}
+
+/// One queue's chosen letters: the tag that each is held under, and its id.
+type Chosen<'a> = (&'a DeadQueue, Vec<(u64, Option<Uuid>)>);
+
+pub(crate) async fn run(deployment: &Deployment, command: Command) -> Result<u8> {
+    let (queues, api, vhost) = (dead_queues(deployment, &command)?, Management::from_env()?, &deployment.name);
+    let server = match &command.filter().amqp_url {
+        Some(url) => url.clone(),
+        None => api.amqp_url().await?,
+    };
+    // A login of its own, which can publish nothing.
+    let (user, password) = (provision::setup_prefix(vhost) + &new_password(), new_password());
+    api.put(&["users", &user], json!({"password": password, "tags": ""})).await?;
+    let result = async {
+        let dead = r"\.dead\z";
+        api.put(&["permissions", vhost, &user], json!({"configure": dead, "write": "(?!)", "read": dead})).await?;
+        let mut link = Link::open(&login_url(&server, &user, &password, vhost)?)?;
+        let found = act(&mut link, deployment, &queues, &command).await?;
+        link.close().map(|()| found)
+    };
+    let result = result.await;
+    api.delete(&["users", &user]).await?;
+    Ok(u8::from(result? == 0 && command.filter().names_ids()))
+}
+
+fn dead_queues(deployment: &Deployment, command: &Command) -> Result<Vec<DeadQueue>> {
+    let (plan, wanted) = (&deployment.plan, command.filter().context.as_ref());
+    if let Some(wanted) = wanted.filter(|wanted| plan.contexts.iter().all(|context| context.name != **wanted)) {
+        let known: Vec<&str> = plan.contexts.iter().map(|context| context.name.as_str()).collect();
+        bail!("`{wanted}` is no context; these are: {}", known.join(", "));
+    }
+    let dead =
+        plan.queues.iter().filter(|queue| wanted.is_none_or(|wanted| *wanted == queue.context)).filter_map(|queue| {
+            let work = queue.name.strip_suffix(&names::dead_queue(""))?;
+            let role = [Role::Query, Role::Command]
+                .into_iter()
+                .find(|role| work == names::work_queue(&queue.context, &queue.context, *role));
+            // An owner named `dead` gives a work queue whose name ends the same way.
+            let is_dead_queue = plan.queues.iter().any(|queue| queue.name == work);
+            is_dead_queue.then(|| DeadQueue {
+                name: queue.name.clone(),
+                context: queue.context.clone(),
+                role: role.unwrap_or(Role::Event),
+            })
+        });
+    // Nobody waits for a dead query, and rejecting one would delete it.
+    Ok(dead.filter(|queue| queue.role != Role::Query || !matches!(command, Command::Replay { .. })).collect())
+}
+
+/// Says how many letters were chosen.
+async fn act(link: &mut Link, deployment: &Deployment, queues: &[DeadQueue], command: &Command) -> Result<usize> {
+    let outline = matches!(command, Command::Show(_)).then(|| crate::call::outline(&deployment.project)).transpose()?;
+    let is_listed =
+        !matches!(command, Command::Replay { dry_run: false, .. } | Command::Discard { dry_run: false, .. });
+    let mut rows: Vec<Value> = Vec::new();
+    let chosen = choose(link, deployment, queues, command, |letter| match &outline {
+        Some(outline) => say(format_args!("{:#}", letter.with_payload(outline))),
+        None => rows.extend(is_listed.then(|| json!(letter))),
+    })?;
+
+    let count = chosen.iter().map(|(_, letters)| letters.len()).sum();
+    let as_json = matches!(command, Command::List { json: true, .. });
+    match command {
+        _ if count == 0 && !as_json => say("No dead letter matches."),
+        Command::Show(_) => {}
+        Command::List { .. } => output::rows(rows, COLUMNS, as_json, ""),
+        Command::Replay { dry_run: true, .. } | Command::Discard { dry_run: true, .. } => {
+            output::rows(rows, COLUMNS, false, "");
+            say(format_args!(
+                "A dry run: {count} would be {}.",
+                if matches!(command, Command::Replay { .. }) { "replayed" } else { "discarded" }
+            ));
+        }
+        Command::Replay { allow_old, .. } => {
+            if *allow_old {
+                pardon(deployment, &chosen).await?;
+            }
+            settle(link, &chosen, "replayed", Link::replay)?;
+        }
+        Command::Discard { yes, .. } => {
+            ensure!(*yes || is_confirmed(&chosen)?, "nothing was discarded");
+            settle(link, &chosen, "discarded", Link::discard)?;
+        }
+    }
+    Ok(count)
+}
+
+/// Reads as many letters as each queue held at the start, so one that dies again is not met twice.
+fn choose<'a>(
+    link: &mut Link,
+    deployment: &Deployment,
+    queues: &'a [DeadQueue],
+    command: &Command,
+    mut each: impl FnMut(&Letter),
+) -> Result<Vec<Chosen<'a>>> {
+    let (filter, mut chosen) = (command.filter(), Vec::new());
+    let mut room = filter.limit.unwrap_or(usize::MAX);
+    for queue in queues {
+        let (mut left, mut letters) = (link.depth(&queue.name)?, Vec::new());
+        let bar = output::progress(&queue.name, left.into());
+        while left > 0 && room > 0 {
+            let count = left.min(WINDOW);
+            link.take(&queue.name, count as u16, |held| {
+                let (tag, letter) = (held.tag, Letter::read(deployment, queue, held));
+                if room > 0 && filter.takes(&letter) {
+                    bar.suspend(|| each(&letter));
+                    letters.push((tag, letter.id.parse().ok()));
+                    room -= 1;
+                }
+            })?;
+            left -= count;
+            bar.inc(count.into());
+        }
+        chosen.extend((!letters.is_empty()).then_some((queue, letters)));
+    }
+    Ok(chosen)
+}
+
+fn settle(link: &mut Link, chosen: &[Chosen<'_>], done: &str, verdict: fn(&mut Link, u64) -> Result<()>) -> Result<()> {
+    for (queue, letters) in chosen {
+        let bar = output::progress(done, letters.len() as u64);
+        bar.wrap_iter(letters.iter()).try_for_each(|(tag, _)| verdict(link, *tag))?;
+        link.flush(&queue.name)?;
+        say(format_args!("{}: {} {done}", queue.name, letters.len()));
+    }
+    Ok(())
+}
+
+/// A replay cannot change a message, so the leave to run it goes into its context's database.
+async fn pardon(deployment: &Deployment, chosen: &[Chosen<'_>]) -> Result<()> {
+    for (queue, letters) in chosen {
+        let mut database = Server::from_env()?.connect(Some(&deployment.principal(&queue.context))).await?;
+        let ids: Vec<Uuid> = letters.iter().filter_map(|(_, id)| *id).collect();
+        let insert =
+            "INSERT INTO symbolon.receipts (id, subscription) SELECT unnest($1::uuid[]), '' ON CONFLICT DO NOTHING";
+        sqlx::query(insert).bind(ids).execute(&mut database).await?;
+    }
+    Ok(())
+}
+
+fn is_confirmed(chosen: &[Chosen<'_>]) -> Result<bool> {
+    chosen.iter().for_each(|(queue, letters)| note(format_args!("{}: {}", queue.name, letters.len())));
+    note(if std::io::stdin().is_terminal() {
+        "Delete these for good? [y/N]"
+    } else {
+        "Delete these for good? Answer y, or pass --yes."
+    });
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}

@@ -1,0 +1,63 @@
+//! A context's own [`ReadModel`], with its state's type hidden.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use sqlx::PgConnection;
+use symbolon_core::{BoxFuture, Fault};
+
+use super::api::{ReadModel, Update};
+use super::connection::Error;
+use super::table::{own_keeper, permanent, typed};
+use crate::aggregates::{Keeper, Projects};
+use crate::ports::store::{Projected, State};
+
+pub(super) trait AnyModel: Send + Sync {
+    fn load<'a>(
+        &'a self,
+        connection: &'a mut PgConnection,
+        stream: &'a str,
+        ids: Vec<&'a str>,
+    ) -> BoxFuture<'a, Result<HashMap<String, State>, Error>>;
+
+    fn apply<'a>(
+        &'a self,
+        connection: &'a mut PgConnection,
+        changes: Vec<&'a Projected>,
+    ) -> BoxFuture<'a, Result<(), Error>>;
+}
+
+impl<M: ReadModel> AnyModel for M {
+    fn load<'a>(
+        &'a self,
+        connection: &'a mut PgConnection,
+        stream: &'a str,
+        ids: Vec<&'a str>,
+    ) -> BoxFuture<'a, Result<HashMap<String, State>, Error>> {
+        Box::pin(async move {
+            let found = ReadModel::load(self, connection, stream, &ids).await?;
+            Ok(found.into_iter().map(|(id, state)| (id, State::Own(Arc::new(state)))).collect())
+        })
+    }
+
+    fn apply<'a>(
+        &'a self,
+        connection: &'a mut PgConnection,
+        mut changes: Vec<&'a Projected>,
+    ) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async move {
+            changes.sort_by_key(|each| (&each.id, &each.stream));
+            let updates = changes.into_iter().map(|Projected { stream, id, revision, change, .. }| {
+                Ok(Update { stream, id, revision: *revision, change: change.try_map(typed)? })
+            });
+            let updates: Vec<_> = updates.collect::<Result<_, Fault>>().map_err(permanent)?;
+            Ok(ReadModel::apply(self, connection, &updates).await?)
+        })
+    }
+}
+
+impl<M: ReadModel> Projects<M::State> for M {
+    fn keeper(self) -> Keeper<M::State> {
+        own_keeper::<M, _>(Box::new(self) as Box<dyn AnyModel>)
+    }
+}

@@ -1,0 +1,150 @@
+//! An event, from delivery to acknowledgement. `run` handles and commits it for one subscription.
+
+mod admission;
+mod run;
+mod share;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use symbolon_core::{EventContext, Fault};
+use symbolon_wire::{Bytes, Kind, Owner, Role, names};
+use tokio::time::Instant;
+
+use super::Dispatcher;
+use super::retry::Unfinished;
+use super::staging::Staging;
+use super::turns::Turns;
+use crate::node::Node;
+use crate::ports::{Message, Verdict};
+use crate::relay::Relay;
+use crate::subscribers::Subscriber;
+use crate::telemetry::trace;
+use admission::Admitted;
+use share::Share;
+
+/// The subscriptions to one owner's events.
+pub(crate) struct Events {
+    node: Arc<Node>,
+    pub(crate) queue: String,
+    owner: &'static Owner,
+    /// All of the owner's events that this build knows, by field number.
+    kinds: HashMap<u32, &'static Kind>,
+    subscribers: Vec<(Subscriber, Share)>,
+    staging: Staging,
+    relay: Arc<Relay>,
+    /// Twins of one event take turns at an effect, so that the second finds the first's receipt.
+    turns: Turns,
+}
+
+type Settled = (Verdict, &'static str);
+
+impl Events {
+    pub(crate) fn by_owner(node: &Arc<Node>, subscribers: Vec<Subscriber>, relay: &Arc<Relay>) -> Vec<Self> {
+        let mut by_owner = BTreeMap::new();
+        for subscriber in subscribers {
+            let owner = subscriber.kind.owner;
+            by_owner.entry(owner.name).or_insert((owner, Vec::new())).1.push(subscriber);
+        }
+        let events = |(owner, subscribers): (&'static Owner, Vec<Subscriber>)| {
+            let among = subscribers.len();
+            Self {
+                node: Arc::clone(node),
+                queue: names::work_queue(node.manifest.context, owner.name, Role::Event),
+                owner,
+                kinds: owner
+                    .kinds
+                    .iter()
+                    .filter(|kind| kind.role == Role::Event)
+                    .map(|kind| (kind.number, *kind))
+                    .collect(),
+                subscribers: subscribers.into_iter().map(|subscriber| (subscriber, Share::new(node, among))).collect(),
+                staging: Staging::new(node),
+                relay: Arc::clone(relay),
+                turns: Turns::new(usize::MAX),
+            }
+        };
+        by_owner.into_values().map(events).collect()
+    }
+
+    /// The delivery is acknowledged once each subscription has committed, or has a copy of its own.
+    async fn settle(&self, message: &Message, Admitted { metadata, known, only }: Admitted<'_>) -> Settled {
+        let whole =
+            Unfinished { node: &self.node, queue: &self.queue, sender: self.owner.name, subscription: only, message };
+        let (kind, payload) = known.unzip();
+        let is_wanted =
+            |(each, _): &&(Subscriber, Share)| Some(each.kind) == kind && only.is_none_or(|name| name == each.name);
+        let wanted: Vec<_> = self.subscribers.iter().filter(is_wanted).collect();
+        let Some(payload) = payload.filter(|_| !wanted.is_empty()) else {
+            return match whole.pass_on().await {
+                Some(verdict) => (verdict, "delayed"),
+                None => {
+                    whole.failed(&Fault::passing("this replica does not know the kind or the subscription yet")).await
+                }
+            };
+        };
+        let cx = match admission::context(metadata, self.node.clock.now()) {
+            Ok(cx) => cx,
+            Err(refusal) => return whole.failed(&Fault::permanent(refusal)).await,
+        };
+
+        let runs = wanted.into_iter().map(|(subscriber, share)| {
+            let (name, event_id) = (subscriber.name, tracing::field::display(cx.event_id));
+            let span = tracing::info_span!(
+                "subscription",
+                otel.name = name,
+                otel.kind = "consumer",
+                event_id,
+                cx.correlation_id
+            );
+            let own = Unfinished { subscription: Some(name), ..whole };
+            trace::continued(
+                trace::extract(&message.headers),
+                span,
+                self.settle_one(subscriber, share, own, &cx, &payload),
+            )
+        });
+        let rank = |(verdict, outcome): &Settled| {
+            (*verdict == Verdict::Reject, !["OK", "duplicate"].contains(outcome), *outcome == "OK")
+        };
+        join_all(runs).await.into_iter().max_by_key(rank).unwrap_or((Verdict::Acknowledge, "OK"))
+    }
+
+    async fn settle_one(
+        &self,
+        subscriber: &Subscriber,
+        share: &Share,
+        own: Unfinished<'_>,
+        cx: &EventContext,
+        payload: &Bytes,
+    ) -> Settled {
+        let place = share.take(&*self.relay.store).await;
+        let settled = if place.is_none()
+            && let Some(verdict) = own.step_aside().await
+        {
+            (verdict, "delayed")
+        } else {
+            match self.run(subscriber, cx, payload).await {
+                Ok(outcome) => (Verdict::Acknowledge, outcome),
+                Err(fault) => own.failed(&fault).await,
+            }
+        };
+        self.node.metrics.subscribed(subscriber.name, settled.1);
+        settled
+    }
+}
+
+impl Dispatcher for Events {
+    async fn dispatch(&self, message: Message) -> Verdict {
+        let started = Instant::now();
+        let admitted = match self.admit(&message) {
+            Ok(admitted) => admitted,
+            Err(refused) => return refused.dead_letter(&self.node, &message),
+        };
+        let kind = admitted.known.as_ref().map(|(kind, _)| *kind);
+        let (verdict, outcome) = self.settle(&message, admitted).await;
+        self.node.metrics.handled(kind, outcome, started.elapsed());
+        verdict
+    }
+}

@@ -1,0 +1,94 @@
+//! One subscription's run. As with a command, the handler holds no connection, and only the
+//! receipt's uniqueness decides whether its output counts.
+
+use std::sync::Arc;
+
+use symbolon_core::{EventContext, Fault};
+use symbolon_wire::Bytes;
+
+use super::Events;
+use crate::dispatch::guard::guarded;
+use crate::dispatch::outage::{Trouble, check_age, outlasting};
+use crate::dispatch::staging::{Origin, derived_id};
+use crate::ports::store::{Consumed, Consumption, NewRow, Projected, ReceiptKey};
+use crate::subscribers::{Output, Subscriber};
+
+const LOST_LOCKS: usize = 16;
+
+impl Events {
+    /// Gives the outcome to count.
+    pub(super) async fn run(
+        &self,
+        subscriber: &Subscriber,
+        cx: &EventContext,
+        event: &Bytes,
+    ) -> Result<&'static str, Fault> {
+        let (store, receipt) = (&*self.relay.store, ReceiptKey { id: cx.event_id, subscription: subscriber.name });
+        let was_handled = || outlasting(store, || store.has_receipt(receipt));
+
+        // Any other sort may run twice unseen, which spares every event a round trip.
+        let mut _turn = None;
+        if subscriber.is_effect {
+            _turn = self.turns.take(subscriber.name, &cx.event_id.to_string()).await;
+            if was_handled().await? {
+                return Ok("duplicate");
+            }
+        }
+        let consumption = match outlasting(store, || self.handle(subscriber, receipt, cx, event)).await {
+            Ok(consumption) => Arc::new(consumption),
+            Err(fault) => return if was_handled().await? { Ok("duplicate") } else { Err(fault) },
+        };
+        for _ in 0..LOST_LOCKS {
+            match outlasting(store, || store.consume(Arc::clone(&consumption))).await? {
+                Consumed::Yes => {
+                    consumption.rows.iter().filter_map(NewRow::leased).for_each(|row| self.relay.send_now(row));
+                    return Ok("OK");
+                }
+                Consumed::Before => return Ok("duplicate"),
+                Consumed::Lost => {}
+            }
+        }
+        Err(Fault::passing("the database kept giving up on a lock"))
+    }
+
+    async fn handle(
+        &self,
+        subscriber: &Subscriber,
+        receipt: ReceiptKey,
+        cx: &EventContext,
+        event: &Bytes,
+    ) -> Result<Consumption, Trouble> {
+        let node = &*self.node;
+        check_age(node, &*self.relay.store, cx.event_id, cx.occurred_at).await?;
+        let key = derived_id(cx.event_id, &[node.manifest.context, subscriber.name]);
+        let cx = EventContext { idempotency_key: key, now: node.clock.now(), ..cx.clone() };
+        let output = guarded(node.limits.handler_timeout, subscriber.handler.react(&cx, event.clone())).await??;
+
+        let (mut rows, mut projected) = (Vec::new(), None);
+        match output {
+            Output::Send(messages) => {
+                let origin = Origin {
+                    subscription: subscriber.name,
+                    time: cx.occurred_at,
+                    stream: &cx.stream,
+                    aggregate_id: &cx.aggregate_id,
+                    revision: cx.revision,
+                    index: cx.index,
+                    correlation_id: &cx.correlation_id,
+                    causation_id: cx.event_id,
+                };
+                let mut place = 0_u64;
+                rows = self.staging.rows(&origin, messages, || {
+                    place += 1;
+                    derived_id(key, &[&place.to_string()])
+                })?;
+            }
+            Output::Project(change) => {
+                let (stream, EventContext { aggregate_id: id, revision, index, .. }) =
+                    (format!("{}.{}", self.owner.name, cx.stream), cx);
+                projected = subscriber.home.clone().map(|home| Projected { home, stream, id, revision, index, change });
+            }
+        }
+        Ok(Consumption { receipt, rows, projected })
+    }
+}

@@ -1,0 +1,107 @@
+//! The outbox in memory, with the same leases and fences as PostgreSQL's.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use symbolon_core::Uuid;
+use symbolon_runtime::ports::store::{Backlog, Claimed, LEASE, NewRow, Receipt, Row, Settlement};
+use tokio::time::Instant;
+
+type Key = (Uuid, String);
+
+#[derive(Default)]
+pub(crate) struct Outbox {
+    pending: HashMap<Key, Staged>,
+    finished: HashMap<Key, Staged>,
+    inserted: u64,
+}
+
+struct Staged {
+    row: Row,
+    /// Rows are claimed in this order, since ids differ from run to run.
+    number: u64,
+    intent: Vec<u8>,
+    due_at: Instant,
+    /// Once it is finished, when that was.
+    available_at: Instant,
+    expires_at: Option<Instant>,
+    in_doubt: bool,
+}
+
+impl Staged {
+    fn postpone(&mut self, wait: Duration) {
+        let later = Instant::now() + wait;
+        self.available_at = self.expires_at.map_or(later, |expiry| expiry.min(later));
+    }
+}
+
+impl Outbox {
+    /// Any row of this id and caller, as the receipt that it would be if it is a reply.
+    pub(crate) fn find(&self, id: Uuid, caller: &str) -> Option<Receipt> {
+        let key = (id, caller.to_owned());
+        let Staged { row, intent, .. } = self.pending.get(&key).or_else(|| self.finished.get(&key))?;
+        Some(Receipt { address: row.routing_key.clone(), intent: intent.clone(), reply: row.body.clone() })
+    }
+
+    pub(crate) fn insert(&mut self, NewRow { row, reply, wait }: &NewRow) {
+        if self.find(row.id, &row.caller).is_some() {
+            return;
+        }
+        let now = Instant::now();
+        let (expires_at, intent) = reply.clone().map(|(life, intent)| (Some(now + life), intent)).unwrap_or_default();
+        let (due_at, in_doubt) = (now + wait.unwrap_or_default(), wait.is_none());
+        let row = Row { generation: in_doubt.into(), ..row.clone() };
+        let mut staged = Staged { row, number: self.inserted, intent, due_at, available_at: now, expires_at, in_doubt };
+        staged.postpone(wait.unwrap_or(LEASE));
+        self.inserted += 1;
+        self.pending.insert((staged.row.id, staged.row.caller.clone()), staged);
+    }
+
+    fn finish(&mut self, key: Key) {
+        self.finished
+            .extend(self.pending.remove(&key).map(|staged| (key, Staged { available_at: Instant::now(), ..staged })));
+    }
+
+    pub(crate) fn next_due(&self) -> Option<Instant> {
+        self.pending.values().map(|staged| staged.available_at).min()
+    }
+
+    pub(crate) fn claim(&mut self) -> Option<Vec<Claimed>> {
+        let (now, mut claimed, mut expired) = (Instant::now(), Vec::new(), Vec::new());
+        let mut due: Vec<_> = self.pending.iter_mut().filter(|(_, staged)| staged.available_at <= now).collect();
+        due.sort_by_key(|(_, staged)| staged.number);
+        for (key, staged) in due {
+            staged.row.generation += 1;
+            staged.postpone(LEASE);
+            match staged.expires_at.is_some_and(|expiry| expiry <= now) {
+                true => expired.push(key.clone()),
+                false => claimed
+                    .push(Claimed { row: staged.row.clone(), in_doubt: std::mem::replace(&mut staged.in_doubt, true) }),
+            }
+        }
+        let was_due = !claimed.is_empty() || !expired.is_empty();
+        expired.into_iter().for_each(|key| self.finish(key));
+        was_due.then_some(claimed)
+    }
+
+    pub(crate) fn settle(&mut self, Settlement { id, caller, generation, failure }: Settlement) {
+        let key = (id, caller);
+        match (self.pending.get_mut(&key).filter(|staged| staged.row.generation == generation), failure) {
+            (Some(staged), Some(setback)) => {
+                staged.postpone(setback.wait);
+                staged.in_doubt = setback.in_doubt;
+            }
+            (Some(_), None) => self.finish(key),
+            (None, _) => {}
+        }
+    }
+
+    pub(crate) fn backlog(&self) -> Backlog {
+        let ages = || self.pending.values().filter_map(|staged| Instant::now().checked_duration_since(staged.due_at));
+        Backlog { rows: ages().count() as u64, oldest: ages().max().unwrap_or_default() }
+    }
+
+    pub(crate) fn purge(&mut self, retention: Duration) -> usize {
+        self.finished.extract_if(|_, staged| staged.available_at.elapsed() > retention).count()
+    }
+}
