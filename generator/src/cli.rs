@@ -8,7 +8,7 @@ use clap::{Parser, Subcommand};
 
 use crate::config::CATALOGUE;
 use crate::diagnostics::{closest, or_hint};
-use crate::report::Format;
+use crate::report::{Format, Subject};
 use crate::{Code, Diagnostic, Mode, Report};
 
 /// Turns Protobuf contracts into typed Rust services over RabbitMQ.
@@ -35,6 +35,21 @@ enum Command {
         #[arg(long, value_enum, default_value = "text")]
         format: Format,
     },
+    /// Compare the contracts and grants with an earlier state, and exit 1 if a change breaks somebody
+    Compat {
+        /// A git commit, such as origin/main, or a folder that holds the earlier catalogue.json
+        #[arg(long, value_name = "GIT_REF_OR_DIR")]
+        against: String,
+        /// The report's form
+        #[arg(long, value_enum, default_value = "text")]
+        format: Format,
+    },
+    /// Check the layers of each Rust context, and exit 1 if a boundary is crossed
+    Arch {
+        /// The report's form
+        #[arg(long, value_enum, default_value = "text")]
+        format: Format,
+    },
     /// Explain a diagnostic's code, or list all codes as Markdown
     Explain {
         /// Such as unknown-kind
@@ -45,17 +60,25 @@ enum Command {
 /// Runs the program with this process's arguments.
 pub fn run() -> ExitCode {
     match Cli::try_parse() {
-        Ok(Cli { directory, command: Command::Gen { check, format } }) => {
-            let mode = if check { Mode::Check } else { Mode::Write };
-            let root = directory.clone().unwrap_or_else(find_project);
-            finish(&crate::generate(&root, mode), format, &root, &mend_command(directory.as_deref()))
-        }
-        Ok(Cli { command: Command::Explain { code }, .. }) => explain(code.as_deref()),
+        Ok(cli) => execute(cli),
         Err(error) if error.use_stderr() && json_was_asked_for() => {
             refuse(Diagnostic::new(Code::Usage, error.to_string().lines().next().unwrap_or_default()), Format::Json)
         }
         Err(error) => error.exit(),
     }
+}
+
+fn execute(Cli { directory, command }: Cli) -> ExitCode {
+    let root = directory.clone().unwrap_or_else(find_project);
+    let (report, format) = match command {
+        Command::Gen { check, format } => {
+            (crate::generate(&root, if check { Mode::Check } else { Mode::Write }), format)
+        }
+        Command::Compat { against, format } => (crate::compat(&root, &against), format),
+        Command::Arch { format } => (crate::arch(&root), format),
+        Command::Explain { code } => return explain(code.as_deref()),
+    };
+    finish(&report, format, &root, &mend_command(directory.as_deref()))
 }
 
 /// The nearest folder upwards that holds `catalogue.json`, or else the current one.
@@ -93,7 +116,12 @@ fn explain(id: Option<&str>) -> ExitCode {
 }
 
 fn refuse(diagnostic: Diagnostic, format: Format) -> ExitCode {
-    finish(&Report { mode: Mode::Check, drift: Vec::new(), diagnostics: vec![diagnostic] }, format, Path::new(""), "")
+    finish(
+        &Report { subject: Subject::Drift(Mode::Check), drift: Vec::new(), diagnostics: vec![diagnostic] },
+        format,
+        Path::new(""),
+        "",
+    )
 }
 
 fn finish(report: &Report, format: Format, root: &Path, mend: &str) -> ExitCode {

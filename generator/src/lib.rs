@@ -1,25 +1,33 @@
 //! Symbolon's generator: contracts in, files and findings out. It opens no socket.
 
+mod arch;
 mod check;
 mod cli;
+mod compat;
 mod config;
 mod diagnostics;
 mod drift;
 mod load;
+mod markdown;
 mod model;
 mod outline;
+mod project;
 mod render;
 mod report;
+mod tree;
 
 use std::path::Path;
 
 pub use cli::{find_project, run};
-pub use diagnostics::{Code, Diagnostic, Position, Severity};
+pub use diagnostics::{Class, Code, Diagnostic, Finding, Position, Severity};
 pub use drift::{Drift, State};
 pub use outline::{Grant, Outline, OutlinedKind, outline};
 pub use report::Report;
 
 use diagnostics::{Diagnostics, Stop};
+use project::Project;
+use report::Subject;
+use tree::Tree;
 
 /// Whether [`generate`] may write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,21 +42,30 @@ pub enum Mode {
 pub fn generate(root: &Path, mode: Mode) -> Report {
     let mut diagnostics = Diagnostics::default();
     let drift = pipeline(root, mode, &mut diagnostics).unwrap_or_default();
-    Report { mode, drift, diagnostics: diagnostics.finish() }
+    Report { subject: Subject::Drift(mode), drift, diagnostics: diagnostics.finish() }
 }
 
-/// Each phase reports all that it finds, and the first that finds an error is the last.
 fn pipeline(root: &Path, mode: Mode, diagnostics: &mut Diagnostics) -> Result<Vec<Drift>, Stop> {
-    let config = config::read(root, diagnostics)?;
-    let contracts = load::contracts(root, &config, diagnostics)?;
-    let declarations = check::all(&config, &contracts, diagnostics);
-    let model = model::build(&config, &contracts, &declarations, diagnostics)?;
-    let outputs = render::all(&model, diagnostics)?;
+    let project = Project::read(&Tree::Disk(root.to_owned()), diagnostics)?;
+    let outputs = render::all(&project.model, diagnostics)?;
     let drift = drift::compare(root, outputs, diagnostics)?;
     if mode == Mode::Write {
         drift::apply(root, &drift, diagnostics)?;
     }
-    // Freeing millions of small descriptors need not hold up the report.
-    rayon::spawn(move || drop((contracts, model)));
+    project.forget();
     Ok(drift)
+}
+
+/// Compares the project in `root` with an earlier state: a project's folder, or a git commit.
+pub fn compat(root: &Path, against: &str) -> Report {
+    let mut diagnostics = Diagnostics::default();
+    let _ = compat::run(root, against, &mut diagnostics);
+    Report { subject: Subject::Changes, drift: Vec::new(), diagnostics: diagnostics.finish() }
+}
+
+/// Checks the boundaries within each Rust context of the project in `root`.
+pub fn arch(root: &Path) -> Report {
+    let mut diagnostics = Diagnostics::default();
+    let checked = arch::run(root, &mut diagnostics).unwrap_or_default();
+    Report { subject: Subject::Boundaries(checked), drift: Vec::new(), diagnostics: diagnostics.finish() }
 }

@@ -6,7 +6,9 @@ use prost_reflect::MessageDescriptor;
 use symbolon_wire::{Role, Visibility};
 
 use crate::diagnostics::{Diagnostics, Stop};
-use crate::{Diagnostic, check, config, load, model};
+use crate::project::Project;
+use crate::tree::Tree;
+use crate::{Diagnostic, check};
 
 /// What the contracts offer, and who may use it.
 #[derive(Debug)]
@@ -48,20 +50,13 @@ pub fn outline(root: &Path) -> Result<Outline, Vec<Diagnostic>> {
 }
 
 fn read(root: &Path, diagnostics: &mut Diagnostics) -> Result<Outline, Stop> {
-    let config = config::read(root, diagnostics)?;
-    let contracts = load::contracts(root, &config, diagnostics)?;
-    let declarations = check::all(&config, &contracts, diagnostics);
-    let model = model::build(&config, &contracts, &declarations, diagnostics)?;
+    let Project { declarations, model, .. } = Project::read(&Tree::Disk(root.to_owned()), diagnostics)?;
     let mut kinds = Vec::new();
     for (unit, (owner, declared)) in declarations.kinds.into_iter().enumerate() {
         for (index, check::Kind { name, number, reply_number, declared }) in declared.into_iter().enumerate() {
-            let callers = model.contexts.iter().filter_map(|context| {
-                let grant = context
-                    .calls
-                    .iter()
-                    .find(|grant| grant.owner == unit && grant.kinds.binary_search(&index).is_ok())?;
-                Some(Grant { context: context.name.clone(), allow_actor: grant.allow_actor })
-            });
+            let callers = model.users(unit, index).filter(|_| declared.role != Role::Event);
+            let callers: Vec<_> =
+                callers.map(|(context, allow_actor)| Grant { context: context.name.clone(), allow_actor }).collect();
             let check::Declared { message, role, visibility, response, .. } = declared;
             kinds.push(OutlinedKind {
                 owner: owner.clone(),
@@ -72,7 +67,7 @@ fn read(root: &Path, diagnostics: &mut Diagnostics) -> Result<Outline, Stop> {
                 reply_number,
                 message,
                 response,
-                callers: callers.collect(),
+                callers,
             });
         }
     }

@@ -13,7 +13,7 @@ const PROTOBUF_RESERVES: std::ops::Range<u32> = 19_000..20_000;
 
 /// Which part of an owner's traffic an envelope carries.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Carries {
+pub(crate) enum Carries {
     Kinds(Role),
     Replies,
 }

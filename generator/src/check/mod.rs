@@ -15,6 +15,7 @@ use symbolon_wire::{Role, Visibility};
 use crate::config::Config;
 use crate::diagnostics::Diagnostics;
 use crate::load::Contracts;
+pub(crate) use envelopes::Carries;
 
 /// What the contracts declare, once declarations and envelopes agree.
 pub(crate) struct Declarations {
@@ -22,6 +23,8 @@ pub(crate) struct Declarations {
     pub(crate) kinds: BTreeMap<String, Vec<Kind>>,
     /// Full names.
     pub(crate) envelopes: HashSet<String>,
+    /// By owner and by what each carries.
+    pub(crate) carriers: BTreeMap<(String, Carries), MessageDescriptor>,
 }
 
 /// A query, command or event, as its option declares it.
@@ -52,9 +55,10 @@ impl Declared {
 pub(crate) fn all(config: &Config, contracts: &Contracts, diagnostics: &mut Diagnostics) -> Declarations {
     reserved::check(contracts, diagnostics);
     let mut found = declarations::collect(config, contracts, diagnostics);
-    let mut kinds = BTreeMap::new();
+    let (mut kinds, mut carriers) = (BTreeMap::new(), BTreeMap::new());
     for name in config.catalogue.owners.keys() {
         let owner = found.owners.remove(name).unwrap_or_default();
+        carriers.extend(owner.envelopes.iter().map(|(carries, message)| ((name.clone(), *carries), message.clone())));
         let has_envelope = !owner.envelopes.is_empty();
         // After a mistake, an owner's kinds are not known well enough to judge what follows from them.
         let errors = diagnostics.errors();
@@ -64,5 +68,5 @@ pub(crate) fn all(config: &Config, contracts: &Contracts, diagnostics: &mut Diag
         kinds.insert(name.clone(), matched.unwrap_or_default());
     }
     authority::check_names(config, diagnostics);
-    Declarations { kinds, envelopes: found.envelopes }
+    Declarations { kinds, envelopes: found.envelopes, carriers }
 }

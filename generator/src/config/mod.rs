@@ -6,7 +6,6 @@ mod names;
 mod shape;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,8 +14,10 @@ pub(crate) use document::Document;
 pub(crate) use names::{SHARED, is_name};
 
 use crate::diagnostics::{Diagnostics, Source, Stop};
+use crate::tree::Tree;
 
 pub(crate) const CATALOGUE: &str = "catalogue.json";
+pub(crate) const ACCEPTANCES: &str = "compat.json";
 pub(crate) const BROKER: &str = "broker.json";
 
 pub(crate) struct Config {
@@ -24,22 +25,39 @@ pub(crate) struct Config {
     pub(crate) broker: Document<Broker>,
 }
 
-pub(crate) fn read(root: &Path, diagnostics: &mut Diagnostics) -> Result<Config, Stop> {
-    let catalogue = Source::read(root, CATALOGUE).map_err(|unreadable| match root.join(CATALOGUE).exists() {
+pub(crate) fn read(tree: &Tree, diagnostics: &mut Diagnostics) -> Result<Config, Stop> {
+    let catalogue = tree.read(CATALOGUE).map_err(|unreadable| match tree.has(CATALOGUE) {
         true => unreadable,
         false => unreadable.help("run this inside a project, or name its folder with `-C DIR`"),
     });
     // A project that only generates types has nothing to grant.
-    let broker = match root.join(BROKER).symlink_metadata() {
-        Ok(_) => Source::read(root, BROKER),
-        Err(_) => Ok(Source::new(BROKER, "{}".to_owned())),
-    };
+    let broker = or_empty(tree, BROKER);
     let (catalogue, broker) = (Document::parse(catalogue, diagnostics), Document::parse(broker, diagnostics));
     if let Ok(catalogue) = &catalogue {
         names::check(catalogue, diagnostics);
     }
     diagnostics.checkpoint()?;
     Ok(Config { catalogue: catalogue?, broker: broker? })
+}
+
+fn or_empty(tree: &Tree, path: &str) -> Result<std::sync::Arc<Source>, crate::Diagnostic> {
+    if tree.has(path) { tree.read(path) } else { Ok(Source::new(path, "{}".to_owned())) }
+}
+
+pub(crate) fn acceptances(tree: &Tree, diagnostics: &mut Diagnostics) -> Result<Document<Acceptances>, Stop> {
+    Document::parse(or_empty(tree, ACCEPTANCES), diagnostics)
+}
+
+/// Breaking changes that are made on purpose.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Acceptances {
+    /// For editors.
+    #[serde(default, rename = "$schema")]
+    _schema: String,
+    /// The reason for each, by the finding that `symbolon compat` names.
+    #[serde(default)]
+    pub(crate) accepted: BTreeMap<String, String>,
 }
 
 /// Which contracts exist, who owns them, and which contexts are deployed.

@@ -2,10 +2,27 @@
 
 use super::Severity;
 
+/// What a code says, and which command gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// The input is invalid.
+    Error,
+    /// Probably a mistake.
+    Warning,
+    /// About the report itself.
+    Note,
+    /// From `compat`: a change that breaks somebody.
+    Breaking,
+    /// From `compat`: any other change.
+    Change,
+    /// From `arch`: a boundary that is crossed.
+    Boundary,
+}
+
 macro_rules! codes {
     ($($name:ident $id:literal $severity:ident $meaning:literal $remedy:literal;)+) => {
         /// A diagnostic's stable code.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Code {
             $(#[doc = $meaning] $name,)+
@@ -15,9 +32,9 @@ macro_rules! codes {
             /// Every code.
             pub const ALL: &[Self] = &[$(Self::$name),+];
 
-            fn row(self) -> (&'static str, Severity, &'static str, &'static str) {
+            fn row(self) -> (&'static str, Class, &'static str, &'static str) {
                 match self {
-                    $(Self::$name => ($id, Severity::$severity, $meaning, $remedy),)+
+                    $(Self::$name => ($id, Class::$severity, $meaning, $remedy),)+
                 }
             }
         }
@@ -193,6 +210,141 @@ codes! {
     MoreProblems "more-problems" Note
         "Only the first 500 problems are reported."
         "Mend those, and run again.";
+    UnusableBaseline "unusable-baseline" Error
+        "`--against` names no project folder and no commit that git has, or that state cannot be read."
+        "Name a folder that holds catalogue.json, or a commit. In a shallow clone, fetch it first.";
+    EmptyBaseline "empty-baseline" Warning
+        "The commit has no catalogue.json in this folder, so there is nothing to break."
+        "If the project has moved, compare with a folder that holds its earlier state.";
+    UnusedAcceptance "unused-acceptance" Warning
+        "A new entry of compat.json names no finding."
+        "Correct it, or remove it.";
+    UnreadableService "unreadable-service" Error
+        "Cargo cannot read a context's manifest, or one of its Rust files does not parse."
+        "Mend what `cargo check` reports.";
+    MissingService "missing-service" Warning
+        "A Rust context has no package in its folder, so `arch` checks nothing for it."
+        "Create it, or set the context's `path` in catalogue.json.";
+    SystemRenamed "system-renamed" Breaking
+        "The system's name changed, and with it the default virtual host and databases."
+        "Keep the name, or set SYMBOLON_DEPLOYMENT to the old one everywhere.";
+    OwnerChanged "owner-changed" Breaking
+        "A request or an event moved to another owner."
+        "Add a new kind to the new owner, move its users, and retire the old one.";
+    RoleChanged "role-changed" Breaking
+        "A kind changed between query, command and event."
+        "Add a new kind, and retire the old one.";
+    KindRenamed "kind-renamed" Breaking
+        "A kind has another name, and so another routing key."
+        "Keep the name, or add a new kind and retire the old one.";
+    KindRenumbered "kind-renumbered" Breaking
+        "A kind, or its reply, has another field number."
+        "Restore the number.";
+    KindRemoved "kind-removed" Breaking
+        "A kind is gone while the baseline still grants it. An owner always holds its private commands."
+        "Remove its grants first, and the kind in a later change.";
+    KindNotReserved "kind-not-reserved" Breaking
+        "A retired kind's name or number is free to be used again."
+        "Reserve both in each envelope that held it.";
+    MessageChanged "message-changed" Breaking
+        "A kind carries another message."
+        "Keep the message, or add a new kind.";
+    ResponseChanged "response-changed" Breaking
+        "A request declares another response."
+        "Add fields to the old response, or add a new kind.";
+    RejectionChanged "rejection-changed" Breaking
+        "A request's rejection enum was replaced or removed."
+        "Keep the enum, and add values to it.";
+    VisibilityChanged "visibility-changed" Breaking
+        "A kind has another visibility, which receivers compare with their own."
+        "Add a new kind, and retire the old one.";
+    PackageChanged "package-changed" Breaking
+        "A file declares another package, which renames its types."
+        "Keep the package, and put new types in a new file.";
+    FieldRemoved "field-removed" Breaking
+        "A field is gone, and its name and number are not both reserved."
+        "Reserve both.";
+    FieldRenamed "field-renamed" Breaking
+        "A field has another name, or another name in JSON."
+        "Restore it. Browsers, and stored documents, know it by name.";
+    FieldRenumbered "field-renumbered" Breaking
+        "A field has another number."
+        "Restore the number.";
+    FieldTypeChanged "field-type-changed" Breaking
+        "A field has another type."
+        "Add a new field, and reserve the old one when nobody uses it.";
+    IntegerNarrowed "integer-narrowed" Breaking
+        "One side of an integer field accepts fewer values than the other may send."
+        "Add a new field.";
+    CardinalityChanged "cardinality-changed" Breaking
+        "A field changed between a single value, a list and a map."
+        "Add a new field.";
+    OneofChanged "oneof-changed" Breaking
+        "A field moved into, out of or between oneofs."
+        "Add a new field.";
+    DefaultChanged "default-changed" Breaking
+        "A proto2 field has another default."
+        "Restore it.";
+    PresenceLost "presence-lost" Breaking
+        "A field is no longer `optional`, so an absent value looks like zero."
+        "Restore `optional`.";
+    RequiredAdded "required-added" Breaking
+        "A field or oneof is newly required where earlier senders, or stored messages, may lack it."
+        "Add it without `required`, and require it once every sender sets it and the queues have drained.";
+    RequiredRemoved "required-removed" Breaking
+        "Earlier readers require a value that may now be missing, or be a member that they do not know."
+        "Relax every reader first, while senders still set it.";
+    EnumValueRemoved "enum-value-removed" Breaking
+        "An enum's value is gone, and its name and number are not both reserved."
+        "Reserve both.";
+    EnumValueRenamed "enum-value-renamed" Breaking
+        "An enum's number has lost a name, which JSON and rejections use."
+        "Keep the old name, with `allow_alias` if need be.";
+    ReservationRemoved "reservation-removed" Breaking
+        "A reserved name or number is free again, or in use."
+        "Restore the reservation.";
+    AcceptedBreak "accepted-break" Change
+        "A breaking change that compat.json accepts."
+        "Check its reason.";
+    AuthorityGained "authority-gained" Change
+        "A context may do more than before."
+        "Check that it should.";
+    AuthorityLost "authority-lost" Change
+        "A context may do less than before."
+        "Deploy that context before the owner and the broker plan.";
+    SafeChange "safe-change" Change
+        "A change that breaks nobody."
+        "Nothing.";
+    DomainBoundary "domain-boundary" Boundary
+        "`domain` uses a contract, the runtime, an adaptor or a driver."
+        "Give the domain its own types, and translate in `application`.";
+    ApplicationBoundary "application-boundary" Boundary
+        "`application` uses wire types, a messaging crate, the runtime, an adaptor or a driver."
+        "Declare a port, implement it in `adaptors`, and join the two in the composition root.";
+    AdaptorBoundary "adaptor-boundary" Boundary
+        "A messaging adaptor uses a database driver, or a persistence adaptor a broker or HTTP driver."
+        "Move that code to an adaptor of its own.";
+    ForeignContext "foreign-context" Boundary
+        "A context uses another context's code, or the contracts of an owner that it does not consume."
+        "Go through that owner's contracts, as one of its `consumers`.";
+    StrayRegistration "stray-registration" Boundary
+        "A handler is registered outside the composition root."
+        "Register it in `lib.rs`, `main.rs` or a module named `composition`.";
+    HandWrittenRegistration "hand-written-registration" Boundary
+        "A registration, a manifest or a kind's identifier is written by hand."
+        "Use the generated one.";
+    CopiedShape "copied-shape" Boundary
+        "A type repeats a contract's message or enum, or is a Protobuf message written by hand."
+        "Use the generated model, or an alias of it.";
+    NestedHandler "nested-handler" Boundary
+        "A handler holds or calls another handler, or a command handler holds a port that sends commands."
+        "Share a domain function, or stage a command.";
+    TransactionCallback "transaction-callback" Boundary
+        "Code outside persistence runs a closure inside a transaction."
+        "Stage changes on the `Repository`. Check other rows in a table's `save`.";
+    StrayRepository "stray-repository" Boundary
+        "A `Repository` is made, kept or used outside a command handler."
+        "Read through a `Reader`, and send a command to change an aggregate.";
 }
 
 impl Code {
@@ -201,9 +353,18 @@ impl Code {
         self.row().0
     }
 
-    /// Whether it stops generation.
-    pub fn severity(self) -> Severity {
+    /// What it says, and which command gives it.
+    pub fn class(self) -> Class {
         self.row().1
+    }
+
+    /// Whether it fails its command.
+    pub fn severity(self) -> Severity {
+        match self.class() {
+            Class::Error | Class::Breaking | Class::Boundary => Severity::Error,
+            Class::Warning => Severity::Warning,
+            Class::Note | Class::Change => Severity::Note,
+        }
     }
 
     pub(crate) fn meaning(self) -> &'static str {
@@ -216,11 +377,20 @@ impl Code {
 
     /// The whole table, as a Markdown page.
     pub(crate) fn reference() -> String {
-        let head = "# Diagnostics\n\n`symbolon explain CODE` prints one row, and `symbolon explain` prints this page.\n\n\
-                    | Code | Severity | Meaning | Remedy |\n|---|---|---|---|\n";
-        let row = |code: &Self| {
-            format!("| `{}` | {} | {} | {} |\n", code.id(), code.severity(), code.meaning(), code.remedy())
-        };
-        head.to_owned() + &Self::ALL.iter().map(row).collect::<String>()
+        let mut page =
+            "# Diagnostics\n\n`symbolon explain CODE` prints one row, and `symbolon explain` prints this page.\n"
+                .to_owned();
+        for (title, classes) in [
+            ("Input", &[Class::Error, Class::Warning, Class::Note][..]),
+            ("compat", &[Class::Breaking, Class::Change]),
+            ("arch", &[Class::Boundary]),
+        ] {
+            page += &format!("\n## {title}\n\n| Code | Severity | Meaning | Remedy |\n|---|---|---|---|\n");
+            for code in Self::ALL.iter().filter(|code| classes.contains(&code.class())) {
+                page +=
+                    &format!("| `{}` | {} | {} | {} |\n", code.id(), code.severity(), code.meaning(), code.remedy());
+            }
+        }
+        page
     }
 }

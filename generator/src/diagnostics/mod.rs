@@ -5,9 +5,9 @@ mod source;
 
 use std::fmt;
 
-pub use codes::Code;
+pub use codes::{Class, Code};
 pub use source::Position;
-pub(crate) use source::{MAX_NESTING, Source, Span};
+pub(crate) use source::{MAX_BYTES, MAX_NESTING, Source, Span, read_bounded};
 
 /// Past this, more would only bury the first.
 const MAX_REPORTED: usize = 500;
@@ -15,11 +15,11 @@ const MAX_REPORTED: usize = 500;
 /// How much a diagnostic matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
-    /// Nothing is written.
+    /// Its command fails.
     Error,
     /// Probably a mistake.
     Warning,
-    /// About the report itself.
+    /// For information.
     Note,
 }
 
@@ -42,12 +42,23 @@ pub struct Diagnostic {
     pub message: String,
     /// What to do about it.
     pub help: String,
+    /// Set for a breaking change.
+    pub finding: Option<Box<Finding>>,
     pub(crate) span: Option<Span>,
+}
+
+/// What a reviewer needs to know of a breaking change.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// The name by which `compat.json` can accept it.
+    pub name: String,
+    /// The consumers that it affects.
+    pub affects: Vec<String>,
 }
 
 impl Diagnostic {
     pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), help: code.remedy().to_owned(), span: None }
+        Self { code, message: message.into(), help: code.remedy().to_owned(), finding: None, span: None }
     }
 
     pub(crate) fn at(self, span: Span) -> Self {
@@ -82,7 +93,7 @@ pub(crate) struct Diagnostics {
 
 impl Diagnostics {
     pub(crate) fn push(&mut self, diagnostic: Diagnostic) {
-        self.errors += usize::from(diagnostic.code.severity() == Severity::Error);
+        self.errors += usize::from(diagnostic.code.class() == Class::Error);
         self.found.push(diagnostic);
     }
 
@@ -96,9 +107,13 @@ impl Diagnostics {
     }
 
     pub(crate) fn finish(mut self) -> Vec<Diagnostic> {
+        // What a reviewer must see comes before what may be left out.
+        let rank = |each: &Diagnostic| {
+            (each.code.severity(), each.code.class() != Class::Error, each.code == Code::SafeChange)
+        };
         let order = |a: &Diagnostic, b: &Diagnostic| {
-            (a.code.severity(), a.span.as_ref().map(Span::order), &a.message).cmp(&(
-                b.code.severity(),
+            (rank(a), a.span.as_ref().map(Span::order), &a.message).cmp(&(
+                rank(b),
                 b.span.as_ref().map(Span::order),
                 &b.message,
             ))

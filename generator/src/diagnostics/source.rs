@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Code, Diagnostic};
 
-const MAX_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_BYTES: u64 = 16 << 20;
 pub(crate) const MAX_NESTING: usize = 64;
 
 /// A file's text, without a byte-order mark and with LF line ends.
@@ -32,10 +32,17 @@ impl Source {
     }
 
     pub(crate) fn read(root: &Path, path: &str) -> Result<Arc<Self>, Diagnostic> {
+        Self::decode(path, read_bounded(&root.join(path)))
+    }
+
+    /// `None` stands for a file past the limit.
+    pub(crate) fn decode(path: &str, read: io::Result<Option<Vec<u8>>>) -> Result<Arc<Self>, Diagnostic> {
         let about_file = |code, message| Diagnostic::new(code, message).at(Span::file(path));
-        let bytes = read_bounded(&root.join(path))
+        let bytes = read
             .map_err(|error| about_file(Code::UnreadableFile, format!("cannot read `{path}`: {error}")))?
-            .ok_or_else(|| about_file(Code::FileTooLarge, format!("`{path}` is larger than the limit of 16 MiB")))?;
+            .ok_or_else(|| {
+            about_file(Code::FileTooLarge, format!("`{path}` is larger than the limit of 16 MiB"))
+        })?;
         String::from_utf8(bytes).map(|text| Self::new(path, text)).map_err(|error| {
             let valid =
                 Self::new(path, String::from_utf8_lossy(&error.as_bytes()[..error.utf8_error().valid_up_to()]).into());
@@ -58,6 +65,12 @@ impl Source {
         self.line_starts().get(line).map_or(self.text.len(), |start| start + column)
     }
 
+    /// The offset of a line from 1 and a column in characters from 0, as Rust's tokens have them.
+    pub(crate) fn offset_of_character(&self, line: usize, column: usize) -> usize {
+        let start = self.offset(line.saturating_sub(1), 0);
+        self.text[start..].char_indices().nth(column).map_or(self.text.len(), |(at, _)| start + at)
+    }
+
     fn line_starts(&self) -> &[usize] {
         self.line_starts
             .get_or_init(|| [0].into_iter().chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect())
@@ -65,7 +78,7 @@ impl Source {
 }
 
 /// `None` for a file past the limit.
-fn read_bounded(path: &Path) -> io::Result<Option<Vec<u8>>> {
+pub(crate) fn read_bounded(path: &Path) -> io::Result<Option<Vec<u8>>> {
     let metadata = path.metadata()?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));

@@ -5,10 +5,10 @@ use std::path::{Component, Path};
 
 use globset::GlobBuilder;
 use prost_reflect::DescriptorPool;
-use walkdir::WalkDir;
 
 use crate::config::{Catalogue, Document};
 use crate::diagnostics::{Code, Diagnostic, Diagnostics, Span, Stop};
+use crate::tree::Tree;
 
 /// These win over a copy in an include root, as Google's files do.
 const BUILT_IN: [(&str, &str); 2] = [
@@ -25,18 +25,18 @@ pub(super) fn is_well_known(import: &str) -> bool {
 }
 
 pub(super) struct Roots<'a> {
-    pub(super) project: &'a Path,
+    pub(super) project: &'a Tree,
     includes: &'a [String],
 }
 
 impl<'a> Roots<'a> {
     pub(super) fn new(
-        project: &'a Path,
+        project: &'a Tree,
         catalogue: &'a Document<Catalogue>,
         diagnostics: &mut Diagnostics,
     ) -> Result<Self, Stop> {
         let missing =
-            catalogue.include.iter().filter(|include| !catalogue.owners.is_empty() && !project.join(include).is_dir());
+            catalogue.include.iter().filter(|include| !catalogue.owners.is_empty() && !project.is_folder(include));
         diagnostics.extend(missing.map(|include| {
             Diagnostic::new(Code::UnreadableFile, format!("the include root `{include}` is not a folder"))
                 .at(catalogue.span(&["include", include]))
@@ -48,7 +48,7 @@ impl<'a> Roots<'a> {
     /// The path from the project to an import, under the first root that has it.
     pub(super) fn find(&self, import: &str) -> Option<String> {
         let paths = self.includes.iter().map(|include| Path::new(include).join(import).to_string_lossy().into_owned());
-        paths.map(|path| path.trim_start_matches("./").to_owned()).find(|path| self.project.join(path).exists())
+        paths.map(|path| path.trim_start_matches("./").to_owned()).find(|path| self.project.has(path))
     }
 
     /// What "did you mean" may offer for an import path.
@@ -58,23 +58,13 @@ impl<'a> Roots<'a> {
         built_in.chain(well_known).chain(self.walk("", usize::MAX).flatten()).collect()
     }
 
-    /// The import paths of `.proto` files under `folder`. Editors' hidden files are left out.
-    fn walk(&self, folder: &str, depth: usize) -> impl Iterator<Item = Result<String, walkdir::Error>> {
-        let roots = self.includes.iter().map(|include| self.project.join(include));
-        roots.filter(move |root| root.join(folder).is_dir()).flat_map(move |root| {
-            let entries = WalkDir::new(root.join(folder)).follow_links(true).max_depth(depth).sort_by_file_name();
-            let entries = entries.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path()));
-            entries.filter_map(move |entry| match entry {
-                Ok(entry) if entry.file_type().is_dir() || entry.path().extension()? != "proto" => None,
-                Ok(entry) => {
-                    let steps: Vec<_> =
-                        entry.path().strip_prefix(&root).ok()?.iter().map(|step| step.to_string_lossy()).collect();
-                    Some(Ok(steps.join("/")))
-                }
-                Err(error) if error.path().is_some_and(is_hidden) => None,
-                Err(error) => Some(Err(error)),
-            })
-        })
+    /// The import paths of `.proto` files under `folder`.
+    fn walk(&self, folder: &str, depth: usize) -> impl Iterator<Item = Result<String, String>> {
+        let found = self
+            .includes
+            .iter()
+            .flat_map(move |include| self.project.protos(&Path::new(include).join(folder).to_string_lossy(), depth));
+        found.map(move |file| file.map(|file| if folder.is_empty() { file } else { format!("{folder}/{file}") }))
     }
 
     fn expand(&self, pattern: &str, span: &Span) -> Result<BTreeSet<String>, Diagnostic> {
@@ -95,8 +85,7 @@ impl<'a> Roots<'a> {
         let depth = if pattern.contains("**") { usize::MAX } else { pattern[folder.len()..].matches('/').count() + 1 };
         let mut found = BTreeSet::new();
         for import in self.walk(folder, depth) {
-            let import =
-                import.map_err(|error| Diagnostic::new(Code::UnreadableFile, error.to_string()).at(span.clone()))?;
+            let import = import.map_err(|error| Diagnostic::new(Code::UnreadableFile, error).at(span.clone()))?;
             if matcher.is_match(&import) && built_in(&import).is_none() && !is_well_known(&import) {
                 found.insert(import);
             }
@@ -121,10 +110,6 @@ impl<'a> Roots<'a> {
             }
         })
     }
-}
-
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 /// Each listed file's owner, by import path.

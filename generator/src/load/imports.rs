@@ -60,7 +60,7 @@ fn open(
 ) -> Option<Result<(File, FileDescriptorProto), Vec<Diagnostic>>> {
     let source = match built_in(import) {
         Some(text) => Ok(Source::new(import, text.to_owned())),
-        None => Source::read(roots.project, &roots.find(import)?),
+        None => roots.project.read(&roots.find(import)?),
     };
     Some(source.map_err(|unreadable| vec![unreadable]).and_then(|source| {
         let mut descriptor = super::parse::parse(import, &source)?;

@@ -7,7 +7,6 @@ mod nesting;
 mod parse;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use prost_reflect::{DescriptorPool, FileDescriptor};
@@ -15,10 +14,12 @@ use prost_types::source_code_info::Location;
 
 use crate::config::Config;
 use crate::diagnostics::{Diagnostics, Source, Span, Stop};
+use crate::tree::Tree;
 
 /// Field numbers in `descriptor.proto`, which are the steps of a source location's path.
 pub(crate) mod step {
     pub(crate) const NAME: i32 = 1;
+    pub(crate) const PACKAGE: i32 = 2;
     pub(crate) const IMPORT: i32 = 3;
     pub(crate) const FIELD_TYPE_NAME: i32 = 6;
     pub(crate) const MESSAGE_OPTIONS: i32 = 7;
@@ -33,13 +34,13 @@ pub(crate) struct Contracts {
 pub(crate) struct File {
     /// `None` for a shared file.
     pub(crate) owner: Option<String>,
-    source: Arc<Source>,
+    pub(crate) source: Arc<Source>,
     /// Sorted by path. They stay out of the pool, which would copy them three times.
     locations: Vec<Location>,
 }
 
-pub(crate) fn contracts(root: &Path, config: &Config, diagnostics: &mut Diagnostics) -> Result<Contracts, Stop> {
-    let roots = discover::Roots::new(root, &config.catalogue, diagnostics)?;
+pub(crate) fn contracts(tree: &Tree, config: &Config, diagnostics: &mut Diagnostics) -> Result<Contracts, Stop> {
+    let roots = discover::Roots::new(tree, &config.catalogue, diagnostics)?;
     let owned = discover::owned_files(&roots, &config.catalogue, diagnostics);
     let parsed = imports::parse_all(&roots, owned, diagnostics);
     diagnostics.checkpoint()?;

@@ -222,8 +222,39 @@ pub(crate) fn build(
 }
 
 impl Model {
+    /// Every type that `from` leads to, itself included.
+    pub(crate) fn reached(&self, from: impl IntoIterator<Item = TypeId>) -> BTreeSet<TypeId> {
+        let (mut pending, mut reached) = (Vec::from_iter(from), BTreeSet::new());
+        while let Some(id) = pending.pop() {
+            let fields =
+                self.types[id].message().filter(|_| reached.insert(id)).into_iter().flat_map(Message::all_fields);
+            pending.extend(fields.filter_map(|field| field.value.type_id()));
+            reached.insert(id);
+        }
+        reached
+    }
+
+    /// The deployed contexts that may send a request or that receive an event, and whether each may
+    /// vouch for an actor. `kind` is an index into the unit's.
+    pub(crate) fn users(&self, unit: UnitId, kind: usize) -> impl Iterator<Item = (&Context, bool)> {
+        self.contexts.iter().filter_map(move |context| {
+            let mut grants = context.calls.iter().chain(&context.subscriptions);
+            Some((
+                context,
+                grants.find(|grant| grant.owner == unit && grant.kinds.binary_search(&kind).is_ok())?.allow_actor,
+            ))
+        })
+    }
+
     pub(crate) fn kinds<'a>(&'a self, grant: &'a Grant) -> impl Iterator<Item = &'a Kind> {
         grant.kinds.iter().map(|kind| &self.units[grant.owner].kinds[*kind])
+    }
+}
+
+impl Kind {
+    /// Its message, its response and its rejection.
+    pub(crate) fn types(&self) -> impl Iterator<Item = TypeId> {
+        [Some(self.message), self.response.and_then(Value::type_id), self.rejection].into_iter().flatten()
     }
 }
 
@@ -242,7 +273,7 @@ impl Type {
 }
 
 impl Message {
-    pub(crate) fn all_fields(&self) -> impl Iterator<Item = &Field> {
+    pub(crate) fn all_fields(&self) -> impl Iterator<Item = &Field> + Clone {
         self.fields.iter().chain(self.oneofs.iter().flat_map(|oneof| &oneof.members))
     }
 }

@@ -1,13 +1,16 @@
 //! The back ends. They work in memory, and each reads only the model.
 
+mod asyncapi;
+mod json_schema;
 mod permissions;
-mod rust;
+mod reference;
+pub(crate) mod rust;
 mod topology;
 
 use askama::Template;
 use serde::Serialize;
 
-use crate::config::{self, Broker, Catalogue};
+use crate::config::{self, Acceptances, Broker, Catalogue};
 use crate::diagnostics::{Code, Diagnostic, Diagnostics, Span, Stop};
 use crate::model::Model;
 
@@ -27,6 +30,9 @@ pub(crate) fn all(model: &Model, diagnostics: &mut Diagnostics) -> Result<Vec<Ou
         outputs.push(json(symbolon_wire::plan::PATH, &plan)?);
         outputs.push(json("generated/schema/catalogue.schema.json", &config::schema::<Catalogue>())?);
         outputs.push(json("generated/schema/broker.schema.json", &config::schema::<Broker>())?);
+        outputs.push(json("generated/schema/compat.schema.json", &config::schema::<Acceptances>())?);
+        outputs.push(specification("generated/docs/asyncapi.json", &asyncapi::document(model))?);
+        outputs.extend(reference::pages(model)?);
         Ok(outputs)
     });
     let outputs = rendered.map_err(|error| {
@@ -48,7 +54,7 @@ type Rendered<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Whether a file that begins with `head` is one of ours. Only such a file is ever deleted.
 pub(crate) fn is_generated(head: &str) -> bool {
-    let openings = ["// ", "# ", "{\n  \"$comment\": \""];
+    let openings = ["// ", "# ", "<!-- ", "{\n  \"$comment\": \"", "{\n  \"x-comment\": \""];
     openings
         .iter()
         .filter_map(|opening| head.strip_prefix(opening))
@@ -56,14 +62,26 @@ pub(crate) fn is_generated(head: &str) -> bool {
 }
 
 fn json(path: &str, content: &impl Serialize) -> Rendered<Output> {
+    marked("$comment", path, content)
+}
+
+/// AsyncAPI and OpenAPI allow no keys of ours but extensions.
+fn specification(path: &str, content: &impl Serialize) -> Rendered<Output> {
+    marked("x-comment", path, content)
+}
+
+fn marked(key: &str, path: &str, content: &impl Serialize) -> Rendered<Output> {
     #[derive(Serialize)]
-    struct Marked<T> {
-        #[serde(rename = "$comment")]
-        comment: &'static str,
+    struct Marked<'a, T> {
+        #[serde(flatten)]
+        mark: std::collections::BTreeMap<&'a str, &'a str>,
         #[serde(flatten)]
         content: T,
     }
-    Ok(Output { path: path.to_owned(), text: serde_json::to_string_pretty(&Marked { comment: MARK, content })? + "\n" })
+    Ok(Output {
+        path: path.to_owned(),
+        text: serde_json::to_string_pretty(&Marked { mark: [(key, MARK)].into(), content })? + "\n",
+    })
 }
 
 fn toml(path: String, content: &impl Template) -> Rendered<Output> {

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Report, printable};
-use crate::{Severity, State};
+use super::{Report, notes, printable};
+use crate::{Class, Severity, State};
 
 pub(super) fn write(report: &Report, root: &Path, mend: &str, out: &mut impl Write) -> io::Result<()> {
     let project = place_in_repository(root).unwrap_or_default();
@@ -16,7 +16,10 @@ pub(super) fn write(report: &Report, root: &Path, mend: &str, out: &mut impl Wri
         };
         let place =
             diagnostic.position().map(|at| format!("file={},line={},col={},", file(at.file), at.line, at.column));
-        let message = data(&format!("{}\nhelp: {}", diagnostic.message, diagnostic.help));
+        let help = (diagnostic.code.class() != Class::Change).then(|| format!("help: {}", diagnostic.help));
+        let message = data(
+            &Vec::from_iter([diagnostic.message.clone()].into_iter().chain(help).chain(notes(diagnostic))).join("\n"),
+        );
         writeln!(out, "::{level} {}title={}::{message}", place.unwrap_or_default(), diagnostic.code.id())?;
     }
     for drift in report.unmended() {

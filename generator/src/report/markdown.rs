@@ -1,10 +1,12 @@
-//! For a pull request's comment. Whatever comes from the project's files stands inside a fence.
+//! For a pull request's comment. Whatever comes from the project's files is fenced or escaped.
 
 use std::io::{self, Write};
 
 use annotate_snippets::Renderer;
 
-use super::{Report, diff, fence, printable, text};
+use super::{Report, diff, notes, printable, text};
+use crate::markdown::{fence, inline};
+use crate::{Class, Diagnostic};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MAX_BYTES: usize = 60_000;
@@ -13,12 +15,17 @@ pub(super) fn write(report: &Report, mend: &str, out: &mut impl Write) -> io::Re
     writeln!(out, "### Symbolon: {}", report.summary())?;
     let files: String =
         report.unmended().iter().map(|file| format!("{:<9}{}\n", file.state.name(), printable(&file.path))).collect();
-    let problems = report.diagnostics.iter().map(|each| ("text", text::diagnostic(each, &Renderer::plain())));
-    let diffs = report.unmended().iter().map(|file| ("diff", diff(file)));
-
+    let (breaking, problems): (Vec<_>, Vec<_>) =
+        report.problems().partition(|each| each.code.class() == Class::Breaking);
+    let problems = problems.into_iter().map(|each| block("text", &text::diagnostic(each, &Renderer::plain())));
+    let sections =
+        (!breaking.is_empty()).then_some(("Breaking changes", breaking)).into_iter().chain(report.sections());
+    let changes = sections
+        .flat_map(|(title, changes)| [format!("\n#### {title}\n\n")].into_iter().chain(changes.into_iter().map(item)));
+    let drift = (!files.is_empty()).then(|| block("text", &files)).into_iter();
+    let drift = drift.chain(report.unmended().iter().map(|file| block("diff", &diff(file))));
     let (mut room, mut left_out) = (MAX_BYTES, 0);
-    for (language, text) in problems.chain((!files.is_empty()).then_some(("text", files))).chain(diffs) {
-        let block = block(language, &text);
+    for block in problems.chain(changes).chain(drift) {
         match room.checked_sub(block.len()) {
             Some(rest) => {
                 room = rest;
@@ -34,6 +41,16 @@ pub(super) fn write(report: &Report, mend: &str, out: &mut impl Write) -> io::Re
         write!(out, "\nTo mend this, run:\n{}", block("sh", mend))?;
     }
     Ok(())
+}
+
+fn item(change: &Diagnostic) -> String {
+    let mut item = format!("- {}\n", inline(&change.message));
+    if change.code.class() == Class::Breaking {
+        let place = change.position().map(|at| format!("at `{}:{}`", at.file, at.line));
+        let details = place.into_iter().chain([change.help.clone()]).chain(notes(change));
+        item.extend(details.map(|detail| format!("  - {}\n", inline(&detail))));
+    }
+    item
 }
 
 fn block(language: &str, text: &str) -> String {

@@ -11,18 +11,32 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-use crate::{Diagnostic, Drift, Mode, Severity, State};
+use crate::{Class, Code, Diagnostic, Drift, Finding, Mode, State};
 
 /// What a run found.
 #[derive(Debug)]
 pub struct Report {
-    /// With [`Mode::Write`], the drift has been mended.
-    pub mode: Mode,
-    /// In order of path.
+    pub(crate) subject: Subject,
+    /// In order of path. With [`Mode::Write`], it has been mended.
     pub drift: Vec<Drift>,
     /// Errors first, then in order of place.
     pub diagnostics: Vec<Diagnostic>,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Subject {
+    Drift(Mode),
+    Changes,
+    /// In this many contexts.
+    Boundaries(usize),
+}
+
+/// The parts of `compat`'s report that follow its breaking changes.
+const SECTIONS: [(&str, &[Code]); 3] = [
+    ("Accepted breaks", &[Code::AcceptedBreak]),
+    ("Authority", &[Code::AuthorityGained, Code::AuthorityLost]),
+    ("Safe changes", &[Code::SafeChange]),
+];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -37,17 +51,36 @@ pub(crate) enum Format {
 }
 
 impl Report {
-    /// 0 when clean, 1 for drift that was only reported, 2 for invalid input.
+    /// 0 when clean, 1 for unmended drift, a breaking change or a crossed boundary, 2 for invalid input.
     pub fn exit_code(&self) -> u8 {
-        if self.errors() > 0 { 2 } else { u8::from(!self.unmended().is_empty()) }
+        if self.errors() > 0 {
+            2
+        } else {
+            u8::from(!self.unmended().is_empty() || self.count(Class::Breaking) + self.count(Class::Boundary) > 0)
+        }
     }
 
     fn errors(&self) -> usize {
-        self.diagnostics.iter().filter(|diagnostic| diagnostic.code.severity() == Severity::Error).count()
+        self.count(Class::Error)
+    }
+
+    fn count(&self, class: Class) -> usize {
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.code.class() == class).count()
+    }
+
+    /// Those that are shown with their source.
+    fn problems(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.code.class() != Class::Change)
+    }
+
+    /// The rest, by title.
+    fn sections(&self) -> impl Iterator<Item = (&'static str, Vec<&Diagnostic>)> {
+        let of = |codes: &[Code]| Vec::from_iter(self.diagnostics.iter().filter(|each| codes.contains(&each.code)));
+        SECTIONS.into_iter().map(move |(title, codes)| (title, of(codes))).filter(|(_, changes)| !changes.is_empty())
     }
 
     fn unmended(&self) -> &[Drift] {
-        if self.mode == Mode::Check { &self.drift } else { &[] }
+        if self.subject == Subject::Drift(Mode::Check) { &self.drift } else { &[] }
     }
 
     /// `mend` is the command that would mend the drift.
@@ -62,7 +95,22 @@ impl Report {
     }
 
     fn summary(&self) -> String {
-        let words = match self.mode {
+        match self.subject {
+            _ if self.errors() > 0 => format!("stopped by {}", counted(self.errors(), "error", "errors")),
+            Subject::Drift(mode) => self.drift_summary(mode),
+            Subject::Changes => counted(self.count(Class::Breaking), "breaking change", "breaking changes"),
+            Subject::Boundaries(contexts) => {
+                format!(
+                    "{} in {}",
+                    counted(self.count(Class::Boundary), "crossed boundary", "crossed boundaries"),
+                    counted(contexts, "context", "contexts")
+                )
+            }
+        }
+    }
+
+    fn drift_summary(&self, mode: Mode) -> String {
+        let words = match mode {
             Mode::Check => [State::Missing, State::Changed, State::Obsolete].map(|state| (state, state.name())),
             Mode::Write => [(State::Missing, "created"), (State::Changed, "updated"), (State::Obsolete, "deleted")],
         };
@@ -70,14 +118,28 @@ impl Report {
             words.iter().map(|(state, word)| (self.drift.iter().filter(|file| file.state == *state).count(), word));
         let counts: Vec<String> =
             counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
-        match (self.errors(), self.mode) {
-            (1, _) => "stopped by 1 error".to_owned(),
-            (errors @ 2.., _) => format!("stopped by {errors} errors"),
+        match mode {
             _ if counts.is_empty() => "generated/ is up to date".to_owned(),
-            (_, Mode::Check) => format!("generated/ has drifted: {}", counts.join(", ")),
-            (_, Mode::Write) => format!("generated/ is up to date: {}", counts.join(", ")),
+            Mode::Check => format!("generated/ has drifted: {}", counts.join(", ")),
+            Mode::Write => format!("generated/ is up to date: {}", counts.join(", ")),
         }
     }
+}
+
+fn counted(count: usize, one: &str, many: &str) -> String {
+    match count {
+        0 => format!("no {many}"),
+        1 => format!("1 {one}"),
+        _ => format!("{count} {many}"),
+    }
+}
+
+/// What a reviewer needs beside a breaking change's message.
+fn notes(diagnostic: &Diagnostic) -> Vec<String> {
+    let Some(Finding { name, affects }) = diagnostic.finding.as_deref() else { return Vec::new() };
+    let accept = (diagnostic.code.class() == Class::Breaking)
+        .then(|| format!("to accept it, give `{name}` a reason in compat.json"));
+    (!affects.is_empty()).then(|| format!("affects {}", affects.join(", "))).into_iter().chain(accept).collect()
 }
 
 fn flushed<W: Write>(mut out: W, write: impl FnOnce(&mut W) -> io::Result<()>) -> io::Result<()> {
@@ -96,9 +158,4 @@ fn diff(file: &Drift) -> String {
 /// A file's control characters must not drive the reader's terminal.
 fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
-}
-
-/// A Markdown fence that `text` cannot close.
-pub(crate) fn fence(text: &str) -> String {
-    "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1)
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use annotate_snippets::renderer::{AnsiColor, Style};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Report, diff, printable};
+use super::{Report, Subject, diff, notes, printable};
 use crate::{Diagnostic, Mode, Severity, State};
 
 /// A minified file's one line would be measured again for each diagnostic.
@@ -13,7 +13,7 @@ const MAX_QUOTED_BYTES: usize = 10_000;
 
 pub(super) fn print(report: &Report, mend: &str) -> io::Result<()> {
     let mut problems = String::new();
-    for each in &report.diagnostics {
+    for each in report.problems() {
         problems.extend([&diagnostic(each, &Renderer::styled()), "\n\n"]);
     }
     let bold = Style::new().bold();
@@ -21,12 +21,25 @@ pub(super) fn print(report: &Report, mend: &str) -> io::Result<()> {
     if report.errors() > 0 {
         return anstream::stderr().write_all((problems + &summary).as_bytes());
     }
-    anstream::stderr().write_all(problems.as_bytes())?;
+    // A finding is the result that was asked for. Beside drift, a warning is not.
+    match report.subject {
+        Subject::Drift(_) => anstream::stderr().write_all(problems.as_bytes())?,
+        _ => anstream::stdout().write_all(problems.as_bytes())?,
+    }
 
     let mut out = anstream::stdout().lock();
+    for (title, changes) in report.sections() {
+        writeln!(out, "{bold}{title}{bold:#}")?;
+        changes.iter().try_for_each(|change| writeln!(out, "  {}", printable(&change.message).replace('\n', " ")))?;
+        writeln!(out)?;
+    }
     out.write_all(summary.as_bytes())?;
     // What was deleted is named even when it has been mended.
-    for file in report.drift.iter().filter(|file| report.mode == Mode::Check || file.state == State::Obsolete) {
+    for file in report
+        .drift
+        .iter()
+        .filter(|file| report.subject == Subject::Drift(Mode::Check) || file.state == State::Obsolete)
+    {
         writeln!(out, "  {:<9}{}", file.state.name(), printable(&file.path))?;
     }
     for file in report.unmended() {
@@ -66,5 +79,6 @@ pub(super) fn diagnostic(diagnostic: &Diagnostic, renderer: &Renderer) -> String
         Some(at) => group.element(Origin::path(at.file).line(at.line).char_column(at.column)),
         None => group,
     };
-    renderer.render(&[group.element(Level::HELP.message(printable(&diagnostic.help)))])
+    let group = group.element(Level::HELP.message(printable(&diagnostic.help)));
+    renderer.render(&[group.elements(notes(diagnostic).iter().map(|note| Level::NOTE.message(printable(note))))])
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use symbolon::Code;
+use symbolon::{Class, Code};
 
 use crate::project::*;
 
@@ -23,9 +23,13 @@ macro_rules! cases {
 
         #[test]
         fn every_code_has_a_case() {
-            // The command line's tests cover these, which have no span.
-            let covered = [Code::Usage, Code::MoreProblems, $(Code::$code),+];
-            assert_eq!(Code::ALL.iter().find(|code| !covered.contains(code)), None);
+            // The tests of the command line, of `compat` and of `arch` cover these.
+            let covered = [
+                Code::Usage, Code::MoreProblems, Code::UnusableBaseline, Code::EmptyBaseline, Code::UnusedAcceptance,
+                Code::UnreadableService, Code::MissingService, $(Code::$code),+
+            ];
+            let is_about_input = |code: &&Code| matches!(code.class(), Class::Error | Class::Warning | Class::Note);
+            assert_eq!(Code::ALL.iter().filter(is_about_input).find(|code| !covered.contains(code)), None);
         }
     };
 }
@@ -91,7 +95,7 @@ cases! {
     misspelt_key: |p| p.replace(BROKER, "allow_actor", "allow_actors") => UnknownKey BROKER, "\"allow_actors\"", "did you mean `allow_actor`";
     no_kinds: |p| p.replace(BROKER, "{ \"kinds\": [\"estimate_practice\"] }", "{}") => MissingKey BROKER, "{}", "add `kinds`";
     key_twice: |p| p.replace(BROKER, "\"gateway\": \"api\"", "\"gateway\": \"api\", \"gateway\": \"catalog\"") => Duplicate BROKER, "\"gateway\"";
-    kind_twice: |p| p.replace(BROKER, "[\"plan_saved\"]", "[\"plan_saved\", \"plan_saved\"]") => Duplicate BROKER, "\"plan_saved\"";
+    kind_twice: |p| p.replace(BROKER, "\"plan_saved\"]", "\"plan_saved\", \"plan_saved\"]") => Duplicate BROKER, "\"plan_saved\"";
     string_for_a_flag: |p| p.replace(BROKER, "true", "\"true\"") => InvalidValue BROKER, "\"true\"";
     misspelt_choice: |p| p.replace(CATALOGUE, "\"none\"", "\"postgress\"") => InvalidValue CATALOGUE, "\"postgress\"", "did you mean `postgres`";
     no_wait_between_retries: |p| p.replace(CATALOGUE, "\"catalog\": {}", "\"catalog\": {\"retry_seconds\": [0]}") => InvalidValue CATALOGUE, "0";
@@ -161,7 +165,7 @@ cases! {
         .replace(REQUESTS, "query) = {", "query) = {visibility: GATEWAY, ")
         .replace(BROKER, "\"callers\": {", "\"callers\": {\"practice\": {\"kinds\": [\"get_exercise\"]},") => GatewayOnly BROKER, "\"get_exercise\"";
     private_command_granted: |p| p.replace(BROKER, "\"save_plan\"", "\"add_to_roster\"") => PrivateKind BROKER, "\"add_to_roster\"";
-    private_event_granted: |p| p.replace(BROKER, "[\"plan_saved\"]", "[\"plan_saved\", \"plan_recorded\"]") => PrivateKind BROKER, "\"plan_recorded\"";
+    private_event_granted: |p| p.replace(BROKER, "\"plan_saved\"]", "\"plan_saved\", \"plan_recorded\"]") => PrivateKind BROKER, "\"plan_recorded\"";
     caller_without_messaging: |p| p.replace(CATALOGUE, "\"persistence\"", "\"messaging\"") => NeedsMessaging CATALOGUE, "\"none\"";
     owner_without_messaging: |p| p.replace(CATALOGUE, "\"estimates\": { \"persistence\"", "\"estimates\": { \"messaging\"") => NeedsMessaging CATALOGUE, "\"none\"";
     commands_without_a_database: |p| p.replace(CATALOGUE, "\"catalog\": {}", "\"catalog\": {\"persistence\": \"none\"}") => NeedsPersistence CATALOGUE, "\"none\"";
@@ -171,6 +175,7 @@ cases! {
     misspelt_context: |p| p.replace(CATALOGUE, "\"estimates\": { \"pers", "\"estimate\": { \"pers") => MisspeltContext CATALOGUE, "\"estimate\"", "`estimates`";
     options_not_imported: |p| p.append(COMMON, "message M { option (symbolon.v1.event) = {}; }") => InvalidOption COMMON, "option (symbolon.v1.event) = {};", "import \"symbolon/v1/options.proto\"";
     jstype_on_a_map: |p| p.append(EVENTS, "message M { map<string, int64> m = 1 [jstype = JS_STRING]; }") => InvalidOption EVENTS, "m";
+    reserved_twice: |p| p.append(EVENTS, "message M { reserved 1 to 5, 5; }") => InvalidContract EVENTS, "M";
     absolute_service_path: |p| p.replace(CATALOGUE, "\"catalog\": {}", "\"catalog\": {\"path\": \"/srv\"}") => InvalidValue CATALOGUE, "\"/srv\"";
     long_package_name: |p| p.write("contracts/catalog/v1/x.proto", format!("package {}; message M {{}}", "p".repeat(260))) => NameTooLong CATALOGUE, "";
     crate_without_a_manifest: |p| p.write("generated/rust/old/.DS_Store", "") => ForeignFile "generated/rust/old", "";

@@ -19,8 +19,10 @@ fn routes<'a>(plan: &'a Plan, exchange: &str) -> Vec<(&'a str, &'a str)> {
 #[test]
 fn an_exchange_leads_only_to_what_was_granted() {
     let expected = [
+        ("practice.event.plan_review_due", "notifications.events.practice"),
         ("practice.event.plan_saved", "notifications.events.practice"),
         ("practice.command.add_to_roster", "practice.commands"),
+        ("practice.command.remind_of_plan", "practice.commands"),
         ("practice.event.plan_recorded", "practice.events.practice"),
     ];
     assert_eq!(routes(&plan(&Project::classroom()), "practice.out"), expected);

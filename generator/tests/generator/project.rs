@@ -22,6 +22,22 @@ pub(crate) fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// A path among the npm packages that `tests/scripts/tools` installs.
+pub(crate) fn tool(name: &str) -> PathBuf {
+    let output = Command::new(repository().join("tests/scripts/tools")).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Path::new(String::from_utf8(output.stdout).unwrap().trim()).join(name)
+}
+
+/// Each diagnostic's code, file and underlined text.
+pub(crate) fn marks(
+    report: &Report,
+    keep: impl Fn(&symbolon::Diagnostic) -> bool,
+) -> Vec<(symbolon::Code, &str, &str)> {
+    let found = report.diagnostics.iter().filter(|each| keep(each)).map(|each| (each.code, each.position().unwrap()));
+    found.map(|(code, at)| (code, at.file, &at.text[at.underline])).collect()
+}
+
 pub(crate) fn files_under(root: &Path, folder: &str) -> Vec<String> {
     let files = WalkDir::new(root.join(folder))
         .sort_by_file_name()
@@ -34,8 +50,12 @@ pub(crate) fn files_under(root: &Path, folder: &str) -> Vec<String> {
 pub(crate) struct Project(TempDir);
 
 impl Project {
+    pub(crate) fn empty() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
     pub(crate) fn classroom() -> Self {
-        let project = Self(TempDir::new().unwrap());
+        let project = Self::empty();
         for path in Self::inputs() {
             project.write(&path, fs::read(repository().join(&path)).unwrap());
         }
@@ -50,7 +70,7 @@ impl Project {
 
     /// One owner with one file.
     pub(crate) fn with_contract(text: &str) -> Self {
-        let project = Self(TempDir::new().unwrap());
+        let project = Self::empty();
         project.write(CATALOGUE, r#"{"system": "s", "owners": {"one": {"files": ["one.proto"]}}}"#);
         project.write("contracts/one.proto", text);
         project
@@ -82,6 +102,10 @@ impl Project {
 
     pub(crate) fn append(&self, path: &str, text: &str) -> &Self {
         self.write(path, self.read(path) + text)
+    }
+
+    pub(crate) fn compat(&self, baseline: &Self) -> Report {
+        symbolon::compat(self.0.path(), baseline.0.path().to_str().unwrap())
     }
 
     pub(crate) fn check(&self) -> Report {

@@ -47,7 +47,9 @@ impl Server {
             let delay =
                 queue.arguments.get("x-message-ttl").and_then(serde_json::Value::as_u64).map(Duration::from_millis);
             let dead_letters = text("x-dead-letter-exchange").zip(text("x-dead-letter-routing-key"));
-            state.queues.insert(queue.name.clone(), Queue { ready: VecDeque::new(), dead_letters, delay, delivered: 0 });
+            state
+                .queues
+                .insert(queue.name.clone(), Queue { ready: VecDeque::new(), dead_letters, delay, delivered: 0 });
         }
         Arc::new(Self { state: Mutex::new(state), changed: Notify::new(), dice })
     }

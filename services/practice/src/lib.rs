@@ -6,7 +6,7 @@ mod domain;
 
 use std::sync::Arc;
 
-use adaptors::{KnownExercises, PlanPagesInSql, PlanTable, RosterTable};
+use adaptors::persistence::{KnownExercises, PlanPagesInSql, PlanTable, RosterTable};
 use application::catalog::CopyCatalog;
 use application::follow_ups::{
     AddToRosterUseCase, AnnouncePlan, EnrolStudent, RefreshBrowsers, RemindOfPlanUseCase, ScheduleReminder,

@@ -13,7 +13,7 @@ use crate::{Measured, median};
 const RUNS: usize = 9;
 
 /// The first `count` files, in order of path, of one tree of Google's contracts.
-const SIZES: [(usize, &str); 3] =
+pub(crate) const SIZES: [(usize, &str); 3] =
     [(10, "google/cloud/bigquery/storage"), (100, "google/cloud/dialogflow"), (1000, "google/cloud")];
 
 pub(crate) fn run() -> Vec<Measured> {
@@ -67,7 +67,7 @@ fn is_ordinary(path: &Path) -> bool {
         && !path.iter().any(|step| step == "compute" || step == "dialogflow")
 }
 
-fn write_project(project: &Path, corpus: &Path, tree: &str, count: usize) -> u64 {
+pub(crate) fn write_project(project: &Path, corpus: &Path, tree: &str, count: usize) -> u64 {
     let all = WalkDir::new(corpus.join(tree)).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
     let files: Vec<PathBuf> =
         all.filter(|path| is_ordinary(path.strip_prefix(corpus.join(tree)).unwrap())).take(count).collect();

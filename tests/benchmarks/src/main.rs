@@ -4,6 +4,7 @@
 mod bare;
 mod codec;
 mod command;
+mod compat;
 mod event;
 mod generate;
 mod load;
@@ -30,6 +31,7 @@ struct Cli {
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
     Gen,
+    Compat,
     Codec,
     Query,
     Command,
@@ -96,6 +98,7 @@ fn main() {
     let suites = if cli.suites.is_empty() { Suite::value_variants() } else { &cli.suites };
     let measured = suites.iter().flat_map(|suite| match suite {
         Suite::Gen => generate::run(),
+        Suite::Compat => compat::run(),
         Suite::Codec => codec::run(),
         Suite::Query => block_on(query::run()),
         Suite::Command => block_on(command::run()),

@@ -28,3 +28,23 @@ fn generated_messaging_and_the_generator_open_no_socket() {
 fn a_storage_free_service_has_no_database_driver() {
     assert_free_of("estimates", &["sqlx"]);
 }
+
+#[test]
+fn only_an_adaptor_names_its_driver() {
+    let sources = symbolon_tests::real::repository().join("runtime/service/src");
+    for (driver, adaptors) in [
+        ("sqlx", &["persistence"][..]),
+        ("lapin", &["messaging"]),
+        ("axum", &["http"]),
+        ("reqwest", &["http", "realtime"]),
+    ] {
+        let found = Command::new("grep")
+            .args(["-rlE", &format!(r"\b{driver}::|use {driver}\b")])
+            .arg(&sources)
+            .output()
+            .unwrap();
+        let files = String::from_utf8(found.stdout).unwrap();
+        let is_at_home = |file: &str| adaptors.iter().any(|adaptor| file.contains(&format!("/src/adaptors/{adaptor}")));
+        assert!(!files.is_empty() && files.lines().all(is_at_home), "{driver}: {files}");
+    }
+}

@@ -61,7 +61,7 @@ impl Docs<'_> {
     }
 
     fn fence(&mut self, lines: &mut Vec<&str>) {
-        let Some(fence) = lines.iter().map(|line| crate::report::fence(line)).max() else { return };
+        let Some(fence) = lines.iter().map(|line| crate::markdown::fence(line)).max() else { return };
         self.paragraph_break();
         self.line(&format!("{fence}text"));
         lines.drain(..).for_each(|line| self.line(line));

@@ -7,26 +7,26 @@ use rayon::prelude::*;
 use super::idents::{Scope, camel, escape, snake, unescape};
 use crate::model::{Message, Model, Type, TypeId, Unit, UnitId};
 
-pub(super) struct Layout<'a> {
+pub(crate) struct Layout<'a> {
     pub(super) model: &'a Model,
-    pub(super) units: Vec<UnitLayout>,
+    pub(crate) units: Vec<UnitLayout>,
     /// By [`TypeId`].
     pub(super) types: Vec<TypeNames>,
 }
 
-pub(super) struct UnitLayout {
+pub(crate) struct UnitLayout {
     /// In order of path.
     pub(super) packages: Vec<Package>,
     /// Beside [`Unit::kinds`].
-    pub(super) kinds: Vec<KindNames>,
+    pub(crate) kinds: Vec<KindNames>,
     pub(super) queries_port: String,
-    pub(super) commands_port: String,
+    pub(crate) commands_port: String,
 }
 
-pub(super) struct KindNames {
-    pub(super) function: String,
+pub(crate) struct KindNames {
+    pub(crate) function: String,
     pub(super) constant: String,
-    pub(super) handler: String,
+    pub(crate) handler: String,
 }
 
 pub(super) struct Package {
@@ -75,7 +75,7 @@ pub(super) struct OneofNames {
 }
 
 impl<'a> Layout<'a> {
-    pub(super) fn new(model: &'a Model) -> Self {
+    pub(crate) fn new(model: &'a Model) -> Self {
         let laid_out: Vec<_> =
             model.units.par_iter().enumerate().map(|(id, unit)| lay_out_unit(model, id, unit)).collect();
         let mut layout = Self { model, units: Vec::new(), types: vec![TypeNames::default(); model.types.len()] };

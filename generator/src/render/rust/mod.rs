@@ -23,7 +23,7 @@ use rayon::prelude::*;
 use super::{Output, Rendered, rust_file, toml};
 use crate::config::{Language, SHARED};
 use crate::model::{Model, UnitId};
-use layout::Layout;
+pub(crate) use layout::{KindNames, Layout};
 
 pub(super) fn crates(model: &Model) -> Rendered<Vec<Output>> {
     let layout = Layout::new(model);

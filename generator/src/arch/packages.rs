@@ -1,0 +1,109 @@
+//! A context's packages and their dependencies, from Cargo's metadata.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::Deserialize;
+use walkdir::WalkDir;
+
+use super::vocabulary::Vocabulary;
+use crate::model::Context;
+
+#[derive(Clone, Deserialize)]
+pub(super) struct Package {
+    pub(super) name: String,
+    pub(super) manifest_path: PathBuf,
+    pub(super) targets: Vec<Target>,
+    dependencies: Vec<Dependency>,
+}
+
+#[derive(Clone, Deserialize)]
+pub(super) struct Target {
+    pub(super) name: String,
+    kind: Vec<String>,
+    pub(super) src_path: PathBuf,
+}
+
+#[derive(Clone, Deserialize)]
+pub(super) struct Dependency {
+    pub(super) name: String,
+    rename: Option<String>,
+    /// `None` unless it is for tests or a build script.
+    kind: Option<String>,
+    pub(super) path: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    packages: Vec<Package>,
+}
+
+impl Package {
+    /// Those that the service itself is built with.
+    pub(super) fn dependencies(&self) -> impl Iterator<Item = &Dependency> {
+        self.dependencies.iter().filter(|dependency| dependency.kind.is_none())
+    }
+
+    /// The one that code calls `name`.
+    pub(super) fn dependency(&self, name: &str) -> Option<&Dependency> {
+        self.dependencies()
+            .find(|dependency| dependency.rename.as_ref().unwrap_or(&dependency.name).replace('-', "_") == name)
+    }
+}
+
+impl Target {
+    pub(super) fn is_library(&self) -> bool {
+        self.kind.iter().any(|kind| kind.ends_with("lib"))
+    }
+
+    pub(super) fn is_shipped(&self) -> bool {
+        self.is_library() || self.kind == ["bin"]
+    }
+}
+
+/// Cargo is asked once for each workspace.
+#[derive(Default)]
+pub(super) struct Workspaces(Vec<Package>);
+
+impl Workspaces {
+    pub(super) fn packages_of(
+        &mut self,
+        vocabulary: &Vocabulary<'_>,
+        context: &Context,
+    ) -> Result<Vec<Package>, String> {
+        let folder = vocabulary.folder_of(context);
+        let is_source = |entry: &walkdir::DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            entry.depth() == 0
+                || !(name.starts_with('.') || ["target", "generated", "tests", "node_modules"].contains(&&*name))
+        };
+        let files =
+            WalkDir::new(&folder).max_depth(3).sort_by_file_name().into_iter().filter_entry(is_source).flatten();
+        let manifests = files.filter(|entry| entry.file_name() == "Cargo.toml").map(walkdir::DirEntry::into_path);
+        let manifests: Vec<PathBuf> = manifests
+            .filter(|path| vocabulary.context_at(path).is_some_and(|found| found.name == context.name))
+            .collect();
+        for manifest in &manifests {
+            if self.0.iter().all(|package| package.manifest_path != *manifest) {
+                self.0.extend(metadata(manifest)?);
+            }
+        }
+        Ok(manifests
+            .iter()
+            .filter_map(|manifest| self.0.iter().find(|package| package.manifest_path == *manifest))
+            .cloned()
+            .collect())
+    }
+}
+
+/// Without dependencies' own metadata, Cargo needs no network and writes nothing.
+fn metadata(manifest: &Path) -> Result<Vec<Package>, String> {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo
+        .args(["metadata", "--no-deps", "--offline", "--format-version=1", "--color=never", "--manifest-path"])
+        .arg(manifest);
+    let output = cargo.output().map_err(|error| format!("cannot run cargo: {error}"))?;
+    let read = serde_json::from_slice::<Metadata>(&output.stdout);
+    read.map(|metadata| metadata.packages)
+        .map_err(|_| format!("cargo says: {}", String::from_utf8_lossy(&output.stderr).trim()))
+}

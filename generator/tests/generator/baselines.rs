@@ -1,0 +1,93 @@
+//! Where `compat` finds the earlier state.
+
+use std::os::unix::fs::symlink;
+use std::process::Command;
+
+use symbolon::Code;
+
+use crate::project::*;
+
+fn git(project: &Project, arguments: &str) {
+    let mut git = Command::new("git");
+    git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"])
+        .args(arguments.split(' '));
+    let output = git.current_dir(project.path("")).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+fn commit(project: &Project) {
+    git(project, "add --all");
+    git(project, "commit --quiet --allow-empty --message=step");
+}
+
+/// A repository whose first commit is empty, and whose second has the classroom in `deep/café`.
+fn repository_with_project() -> Project {
+    let repository = Project::empty();
+    git(&repository, "init --quiet");
+    commit(&repository);
+    for path in Project::inputs() {
+        repository.write(&format!("deep/café/{path}"), std::fs::read(crate::project::repository().join(path)).unwrap());
+    }
+    commit(&repository);
+    repository
+}
+
+fn verdict(repository: &Project, folder: &str, against: &str) -> (u8, Vec<Code>) {
+    let report = symbolon::compat(&repository.path(folder), against);
+    (report.exit_code(), report.diagnostics.iter().map(|each| each.code).collect())
+}
+
+#[test]
+fn a_commit_is_read_from_a_sub_folder_and_regenerating_clears_nothing() {
+    let repository = repository_with_project();
+    assert_eq!(verdict(&repository, "deep/café", "HEAD"), (0, vec![]));
+    repository.replace(&format!("deep/café/{REQUESTS}"), "bool retired", "bool gone");
+    assert!(repository.run(&["-C", "deep/café", "gen"]).status.success());
+    assert_eq!(verdict(&repository, "deep/café", "HEAD"), (1, vec![Code::FieldRenamed]));
+    assert_eq!(verdict(&repository, "deep/café", "HEAD~1"), (0, vec![Code::EmptyBaseline]));
+    for nonsense in ["nowhere", "--all", "", "HEAD:deep"] {
+        assert_eq!(verdict(&repository, "deep/café", nonsense), (2, vec![Code::UnusableBaseline]), "{nonsense}");
+    }
+    assert_eq!(verdict(&Project::classroom(), "", "main"), (2, vec![Code::UnusableBaseline]));
+}
+
+#[test]
+fn a_shallow_clone_is_explained() {
+    let repository = repository_with_project();
+    git(&repository, &format!("clone --quiet --depth=1 file://{} clone", repository.path("").display()));
+    let report = symbolon::compat(&repository.path("clone/deep/café"), "HEAD~1");
+    assert!(
+        report.exit_code() == 2
+            && report.diagnostics[0].message.contains("shallow")
+            && report.diagnostics[0].help.contains("fetch-depth")
+    );
+}
+
+#[test]
+fn links_are_followed_as_they_were_and_ignored_imports_come_from_the_disk() {
+    let (repository, at) = (repository_with_project(), |path: &str| format!("deep/café/{path}"));
+    git(&repository, "mv deep/café/contracts protos");
+    symlink("../../protos", repository.path(&at("contracts"))).unwrap();
+    repository.write(".gitignore", "vendor/\n").replace(
+        &at(CATALOGUE),
+        "{",
+        r#"{"include": ["contracts", "../vendor"],"#,
+    );
+    std::fs::create_dir(repository.path("deep/vendor")).unwrap();
+    std::fs::rename(repository.path("protos/common"), repository.path("deep/vendor/common")).unwrap();
+    commit(&repository);
+    repository.replace(&at(REQUESTS), "bool retired", "bool gone");
+    assert_eq!(verdict(&repository, "deep/café", "HEAD"), (1, vec![Code::FieldRenamed]));
+
+    // An owner's own files would be compared with themselves.
+    std::fs::rename(repository.path("protos/catalog"), repository.path("deep/vendor/catalog")).unwrap();
+    commit(&repository);
+    assert_eq!(verdict(&repository, "deep/café", "HEAD"), (2, vec![Code::UnusableBaseline]));
+}
+
+#[test]
+fn an_invalid_baseline_is_named_as_such() {
+    let old = Project::classroom();
+    let report = Project::classroom().compat(old.replace(REQUESTS, "bool", "boolean"));
+    assert!(report.exit_code() == 2 && report.diagnostics[0].message.starts_with("in the baseline: "));
+}

@@ -1,0 +1,3 @@
+//! What joins the use cases to the outside.
+
+pub(crate) mod persistence;
