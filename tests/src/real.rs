@@ -139,6 +139,14 @@ impl Real {
         sqlx::query_scalar(AssertSqlSafe(query)).fetch_one(&mut self.database(context).await).await.unwrap()
     }
 
+    /// Gives the gateway a new address, and an issuer that it trusts.
+    pub fn trust(&mut self, gateway: &str, issuer: &symbolon_admin::dev::Issuer) -> String {
+        let address = format!("127.0.0.1:{}", symbolon_admin::dev::free_ports(1).unwrap()[0]);
+        self.variables.extend(issuer.variables(gateway));
+        self.variables.insert(names::variable(gateway, "HTTP_ADDR"), address.clone());
+        address
+    }
+
     pub fn settings(&self, manifest: &Manifest) -> Settings {
         let mut settings = Settings::from_variables(manifest, |name| self.variables.get(name).cloned()).unwrap();
         settings.ca_file = ca_file();

@@ -12,13 +12,16 @@ pub(super) fn check(contracts: &Contracts, diagnostics: &mut Diagnostics) {
         diagnostics.push(problem.at(contracts.span(&file, path, &[step::NAME])));
     };
     let used = |name: &str| Diagnostic::new(Code::ReservedName, format!("the name `{name}` is reserved"));
-    let twice = |name: &str| Diagnostic::new(Code::InvalidContract, format!("`{name}` reserves a name or a number twice"));
+    let twice =
+        |name: &str| Diagnostic::new(Code::InvalidContract, format!("`{name}` reserves a name or a number twice"));
     for message in contracts.pool.all_messages() {
         let reserved: HashSet<&str> = message.reserved_names().collect();
         for field in message.fields().filter(|field| reserved.contains(field.name())) {
             report(used(field.name()), field.parent_file(), field.path());
         }
-        if reserved.len() < message.reserved_names().len() || overlap(message.reserved_ranges().map(|range| (range.start, range.end.saturating_sub(1)))) {
+        if reserved.len() < message.reserved_names().len()
+            || overlap(message.reserved_ranges().map(|range| (range.start, range.end.saturating_sub(1))))
+        {
             report(twice(message.name()), message.parent_file(), message.path());
         }
     }
@@ -27,7 +30,9 @@ pub(super) fn check(contracts: &Contracts, diagnostics: &mut Diagnostics) {
         for value in declared.values().filter(|value| reserved.contains(value.name())) {
             report(used(value.name()), value.parent_file(), value.path());
         }
-        if reserved.len() < declared.reserved_names().len() || overlap(declared.reserved_ranges().map(|range| range.into_inner())) {
+        if reserved.len() < declared.reserved_names().len()
+            || overlap(declared.reserved_ranges().map(|range| range.into_inner()))
+        {
             report(twice(declared.name()), declared.parent_file(), declared.path());
         }
     }

@@ -9,6 +9,7 @@ mod enums;
 mod fields;
 mod kinds;
 mod messages;
+mod routes;
 mod usage;
 
 use std::path::Path;
@@ -46,6 +47,7 @@ pub(crate) fn run(root: &Path, against: &str, diagnostics: &mut Diagnostics) -> 
     let mut comparison = Comparison { old: &old, new: &new, usages: Usages::of(&old), found: Vec::new() };
     comparison.kinds();
     comparison.types();
+    comparison.routes();
     comparison.configuration();
     let spent =
         earlier.has(ACCEPTANCES).then(|| config::acceptances(&earlier, &mut Diagnostics::default()).ok()).flatten();

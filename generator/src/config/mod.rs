@@ -92,6 +92,31 @@ pub(crate) struct Owner {
     /// Contexts that get client bindings. This grants nothing.
     #[serde(default)]
     pub(crate) consumers: BTreeSet<String>,
+    /// The gateway's routes to this owner, by method and path, such as `POST /plans/{id}`.
+    #[serde(default)]
+    pub(crate) routes: BTreeMap<String, Route>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Route {
+    /// The query or command that is sent.
+    pub(crate) kind: String,
+    /// For a command, the path parameter that is its aggregate's id. Any other names a field.
+    pub(crate) aggregate: Option<String>,
+    /// The response's fields that browsers see, each down to a plain value, such as `items.minutes`.
+    pub(crate) expose: BTreeSet<String>,
+    /// The roles that the actor needs, all of them.
+    #[serde(default)]
+    pub(crate) roles: BTreeSet<String>,
+    /// Whether a query needs no token.
+    #[serde(default)]
+    pub(crate) public: bool,
+    /// For a query, the response's integer field that is its aggregate's version.
+    pub(crate) etag: Option<String>,
+    /// The largest value that is accepted, by integer field of the request.
+    #[serde(default)]
+    pub(crate) maximum: BTreeMap<String, u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]

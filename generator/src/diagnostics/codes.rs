@@ -195,6 +195,18 @@ codes! {
     NeedsPersistence "needs-persistence" Error
         "A context with `\"persistence\": \"none\"` has a command, an event or a subscription of its own."
         "Remove `\"persistence\": \"none\"`: receipts and the outbox need a database.";
+    InvalidRoute "invalid-route" Error
+        "A route's method, path, parameters or options do not fit its request."
+        "Write `METHOD /path/{parameter}`. A query takes GET or POST, and a command POST, PUT, PATCH or DELETE.";
+    RouteNotGranted "route-not-granted" Error
+        "A route's kind is not granted to a deployed gateway."
+        "Grant it to the context that broker.json names as `gateway`, and list both under `contexts`.";
+    RouteCollision "route-collision" Error
+        "Two routes would answer one request, or spell one path's parameters in two ways."
+        "Change a path or a method.";
+    UnknownField "unknown-field" Error
+        "A route names no field of its message, or one of the wrong sort."
+        "Use the field's name in the contract.";
     UnheardEvent "unheard-event" Warning
         "No deployed context subscribes to an event, so it would wait in the outbox for ever."
         "Add a subscriber in broker.json before any handler records it.";
@@ -258,6 +270,9 @@ codes! {
     VisibilityChanged "visibility-changed" Breaking
         "A kind has another visibility, which receivers compare with their own."
         "Add a new kind, and retire the old one.";
+    RouteChanged "route-changed" Breaking
+        "A route is gone, sends another request, accepts less, or no longer exposes a field."
+        "Add a new route, and remove the old one when no browser uses it.";
     PackageChanged "package-changed" Breaking
         "A file declares another package, which renames its types."
         "Keep the package, and put new types in a new file.";

@@ -3,6 +3,7 @@
 mod contexts;
 mod fields;
 mod graph;
+pub(crate) mod routes;
 mod types;
 
 use std::collections::BTreeSet;
@@ -28,6 +29,9 @@ pub(crate) struct Model {
     pub(crate) types: Vec<Type>,
     /// The deployed contexts, in order of name.
     pub(crate) contexts: Vec<Context>,
+    pub(crate) gateway: Option<String>,
+    /// In order of owner, method and path.
+    pub(crate) routes: Vec<routes::Route>,
 }
 
 /// What becomes one model crate and one messaging crate.
@@ -218,7 +222,10 @@ pub(crate) fn build(
     graph::mark_recursion(&mut types);
     graph::mark_defaults(&mut types);
     let contexts = contexts::build(config, &units);
-    Ok(Model { system: config.catalogue.system.clone(), units, types, contexts })
+    let (system, gateway) = (config.catalogue.system.clone(), config.broker.gateway.clone());
+    let mut model = Model { system, units, types, contexts, gateway, routes: Vec::new() };
+    model.routes = routes::build(config, &model, diagnostics);
+    diagnostics.checkpoint().map(|()| model)
 }
 
 impl Model {

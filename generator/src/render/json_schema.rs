@@ -26,7 +26,7 @@ impl Schemas<'_> {
         let component = |id: TypeId| {
             let ty = &self.model.types[id];
             let schema = match &ty.shape {
-                Shape::Message(message) => self.object(message, message.all_fields()),
+                Shape::Message(message) => self.object(message, message.all_fields(), |field| self.field(field)),
                 Shape::Enum(values) => {
                     let names =
                         json!({"type": "string", "enum": Json::from_iter(values.iter().map(|value| &*value.name))});
@@ -39,9 +39,14 @@ impl Schemas<'_> {
     }
 
     /// Some of a message's fields.
-    pub(super) fn object<'f>(&self, message: &Message, fields: impl Iterator<Item = &'f Field> + Clone) -> Json {
+    pub(super) fn object<'f>(
+        &self,
+        message: &Message,
+        fields: impl Iterator<Item = &'f Field> + Clone,
+        mut schema_of: impl FnMut(&Field) -> Json,
+    ) -> Json {
         let properties =
-            fields.clone().map(|field| (field.json_name.clone(), described(self.field(field), &field.comment)));
+            fields.clone().map(|field| (field.json_name.clone(), described(schema_of(field), &field.comment)));
         let mut schema =
             json!({"type": "object", "properties": Map::from_iter(properties), "additionalProperties": false});
         let required: Vec<&str> =
@@ -66,6 +71,11 @@ impl Schemas<'_> {
             Value::Scalar(ty) => scalar(ty, field.whole_range),
             value => self.value(value),
         };
+        Self::counted(field, value)
+    }
+
+    /// A field's schema, from that of one of its values.
+    pub(super) fn counted(field: &Field, value: Json) -> Json {
         match field.count {
             Count::List { .. } => json!({"type": "array", "items": value}),
             Count::Map { .. } => json!({"type": "object", "additionalProperties": value}),

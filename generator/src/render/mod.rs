@@ -2,6 +2,7 @@
 
 mod asyncapi;
 mod json_schema;
+mod openapi;
 mod permissions;
 mod reference;
 pub(crate) mod rust;
@@ -32,6 +33,9 @@ pub(crate) fn all(model: &Model, diagnostics: &mut Diagnostics) -> Result<Vec<Ou
         outputs.push(json("generated/schema/broker.schema.json", &config::schema::<Broker>())?);
         outputs.push(json("generated/schema/compat.schema.json", &config::schema::<Acceptances>())?);
         outputs.push(specification("generated/docs/asyncapi.json", &asyncapi::document(model))?);
+        if model.gateway.is_some() {
+            outputs.push(specification("generated/docs/openapi.json", &openapi::document(model))?);
+        }
         outputs.extend(reference::pages(model)?);
         Ok(outputs)
     });

@@ -96,12 +96,15 @@ fn kind_entry(model: &Model, unit: UnitId, index: usize, kind: &Kind) -> Entry {
         Visibility::Gateway => Some("The gateway alone".to_owned()),
         Visibility::Private => Some("Private to its owner".to_owned()),
     };
+    let routes = model.routes.iter().filter(|route| (route.owner, route.kind) == (unit, index));
+    let routes = Vec::from_iter(routes.map(|route| format!("`{} {}`", route.method, route.path)));
     let rows = [
         ("Routing key", Some(format!("`{}`", kind.key))),
         ("Message", Some(spelled(model, Value::Message(kind.message)))),
         ("Response", kind.response.map(|response| spelled(model, response))),
         ("Rejections", kind.rejection.map(|rejection| spelled(model, Value::Enum(rejection)))),
         ("Visibility", visibility),
+        ("HTTP", Some(routes.join("; ")).filter(|routes| !routes.is_empty())),
         (if kind.role == Role::Event { "Who listens" } else { "Who may send it" }, Some(users)),
     ];
     let rows = rows.into_iter().filter_map(|(what, value)| Some(vec![what.to_owned(), value?])).collect();

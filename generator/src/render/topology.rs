@@ -21,7 +21,7 @@ const DEAD_QUERY_BYTES: u64 = 64 << 20;
 const UUID_LENGTH: usize = 36;
 
 pub(super) fn plan(model: &Model, diagnostics: &mut Diagnostics) -> Plan {
-    let mut plan = Plan { system: model.system.clone(), ..Plan::default() };
+    let mut plan = Plan { system: model.system.clone(), gateway: model.gateway.clone(), ..Plan::default() };
     for context in &model.contexts {
         let traffic = Traffic::of(model, context);
         let queues_before = plan.queues.len();

@@ -25,8 +25,9 @@ fn repository_with_project() -> Project {
     let repository = Project::empty();
     git(&repository, "init --quiet");
     commit(&repository);
+    let classroom = Project::classroom();
     for path in Project::inputs() {
-        repository.write(&format!("deep/café/{path}"), std::fs::read(crate::project::repository().join(path)).unwrap());
+        repository.write(&format!("deep/café/{path}"), classroom.read(&path));
     }
     commit(&repository);
     repository

@@ -22,6 +22,7 @@ fn baseline() -> Project {
     let pick = "oneof pick { option (symbolon.v1.one_required) = true; string a = 20; string b = 21; }";
     project.replace(EVENTS, "string title = 1;", &format!("string title = 1; {pick}"));
     project.replace(BROKER, r#""publish_exercise", "retire_exercise"]"#, r#""publish_exercise"]"#);
+    project.route(r#""GET /e/{id}": {"kind": "get_exercise", "expose": ["title"]}"#);
     project
 }
 
@@ -101,6 +102,8 @@ rules! {
         but |p| p.replace(PLANS, "response: \"Plan\"", "response: \"Plan\", rejection: \"SavePlanRejection\"");
     visibility: |p| p.replace(PLANS, "response: \"Plan\"", "response: \"Plan\", visibility: GATEWAY") => VisibilityChanged PLANS, "visibility",
         but |p| p.replace(PLANS, "response: \"Plan\"", "response: \"Plan\", visibility: PUBLIC");
+    exposure: |p| p.replace(CATALOGUE, "[\"title\"]", "[\"id\"]") => RouteChanged CATALOGUE, "\"GET /e/{id}\"", but |p| p.replace(CATALOGUE, "[\"title\"]", "[\"id\", \"title\"], \"public\": true");
+    route: |p| p.replace(CATALOGUE, "/e/", "/f/") => RouteChanged CATALOGUE, "\"routes\"", but |p| p.replace(CATALOGUE, "\"expose", "\"roles\": [\"r\"], \"expose");
     package: |p| p.replace(EXTRA, "catalog.v1", "catalog.v2") => PackageChanged EXTRA, "package catalog.v2;",
         but |p| p.write("contracts/catalog/v1/new.proto", "package catalog.v2; message Old {}");
     field_removal: |p| p.replace(REQUESTS, "bool retired = 5;", "reserved 5;") => FieldRemoved REQUESTS, "Exercise",

@@ -176,6 +176,17 @@ cases! {
     options_not_imported: |p| p.append(COMMON, "message M { option (symbolon.v1.event) = {}; }") => InvalidOption COMMON, "option (symbolon.v1.event) = {};", "import \"symbolon/v1/options.proto\"";
     jstype_on_a_map: |p| p.append(EVENTS, "message M { map<string, int64> m = 1 [jstype = JS_STRING]; }") => InvalidOption EVENTS, "m";
     reserved_twice: |p| p.append(EVENTS, "message M { reserved 1 to 5, 5; }") => InvalidContract EVENTS, "M";
+    route_without_a_method: |p| p.route(r#""/a": {"kind": "get_exercise", "expose": []}"#) => InvalidRoute CATALOGUE, "\"/a\"";
+    route_with_a_wildcard: |p| p.route(r#""GET /{*all}": {"kind": "get_exercise", "expose": []}"#) => InvalidRoute CATALOGUE, "\"GET /{*all}\"";
+    command_without_an_aggregate: |p| p.route(r#""POST /a/{id}": {"kind": "retire_exercise", "aggregate": "key", "expose": []}"#) => InvalidRoute CATALOGUE, "\"aggregate\"";
+    public_command: |p| p.route(r#""POST /{id}": {"kind": "retire_exercise", "aggregate": "id", "public": true, "expose": []}"#) => InvalidRoute CATALOGUE, "\"public\"";
+    route_to_an_event: |p| p.route(r#""GET /": {"kind": "exercise_retired", "expose": []}"#) => RouteNotGranted CATALOGUE, "\"exercise_retired\"";
+    ungranted_route: |p| p.route(r#""GET /": {"kind": "get_exercise", "expose": []}"#).replace(BROKER, "\"get_exercise\", ", "") => RouteNotGranted CATALOGUE, "\"get_exercise\"";
+    colliding_routes: |p| p.route(r#""GET /{id}": {"kind": "get_exercise", "expose": []}, "POST /{key}": {"kind": "retire_exercise", "aggregate": "key", "expose": []}"#) => RouteCollision CATALOGUE, "\"POST /{key}\"";
+    route_of_the_gateways_own: |p| p.route(r#""GET /openapi.json": {"kind": "get_exercise", "expose": []}"#) => RouteCollision CATALOGUE, "\"GET /openapi.json\"";
+    unknown_path_parameter: |p| p.route(r#""GET /{key}": {"kind": "get_exercise", "expose": []}"#) => UnknownField CATALOGUE, "key", "id";
+    misspelt_exposure: |p| p.route(r#""GET /": {"kind": "get_exercise", "expose": ["titel"]}"#) => UnknownField CATALOGUE, "\"titel\"", "`title`";
+    message_exposed_whole: |p| p.route(r#""GET /": {"kind": "get_exercise", "expose": ["next"]}"#).replace(REQUESTS, "retired = 5;", "retired = 5; Exercise next = 6;") => UnknownField CATALOGUE, "\"next\"", "next.title";
     absolute_service_path: |p| p.replace(CATALOGUE, "\"catalog\": {}", "\"catalog\": {\"path\": \"/srv\"}") => InvalidValue CATALOGUE, "\"/srv\"";
     long_package_name: |p| p.write("contracts/catalog/v1/x.proto", format!("package {}; message M {{}}", "p".repeat(260))) => NameTooLong CATALOGUE, "";
     crate_without_a_manifest: |p| p.write("generated/rust/old/.DS_Store", "") => ForeignFile "generated/rust/old", "";

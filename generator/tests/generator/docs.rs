@@ -89,6 +89,19 @@ fn a_page_says_who_may_call_and_who_listens() {
 }
 
 #[test]
+fn a_new_field_reaches_no_route() {
+    let project = Project::with_routes();
+    project.assert_generates();
+    let (outputs, plans) = (
+        ["generated/docs/openapi.json", "generated/rust/api-context/src/lib.rs"],
+        "contracts/practice/v1/requests.proto",
+    );
+    let before = outputs.map(|path| project.read(path));
+    project.replace(plans, "string teacher_id = 3;", "string teacher_id = 3; string salary = 30;").assert_generates();
+    assert_eq!(outputs.map(|path| project.read(path)), before);
+}
+
+#[test]
 fn the_asyncapi_parser_accepts_the_documents() {
     let hostile = commented(&PIECES.concat());
     let script = "const {Parser} = require('@asyncapi/parser');

@@ -54,7 +54,18 @@ impl Project {
         Self(TempDir::new().unwrap())
     }
 
+    /// Without its routes, which would be one more mistake in most fixtures.
     pub(crate) fn classroom() -> Self {
+        let project = Self::with_routes();
+        let mut text = project.read(CATALOGUE);
+        while let Some(from) = text.find(",\n      \"routes\"") {
+            text.replace_range(from..from + text[from..].find("\n    }").unwrap() + 5, " ");
+        }
+        project.write(CATALOGUE, text.replace("{\n      \"files", "{ \"files"));
+        project
+    }
+
+    pub(crate) fn with_routes() -> Self {
         let project = Self::empty();
         for path in Self::inputs() {
             project.write(&path, fs::read(repository().join(&path)).unwrap());
@@ -98,6 +109,11 @@ impl Project {
         let text = self.read(path);
         assert!(text.contains(old), "{path} lacks {old:?}");
         self.write(path, text.replacen(old, new, 1))
+    }
+
+    /// Gives `catalog` these routes.
+    pub(crate) fn route(&self, routes: &str) -> &Self {
+        self.replace(CATALOGUE, r#"["api", "practice"]"#, &format!(r#"["api", "practice"], "routes": {{{routes}}}"#))
     }
 
     pub(crate) fn append(&self, path: &str, text: &str) -> &Self {

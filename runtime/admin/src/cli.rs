@@ -56,6 +56,8 @@ enum Command {
     Outbox(outbox::Command),
     /// Send a query or a command, and print the answer as JSON
     Call(call::Options),
+    /// Print a bearer token of the local issuer that `dev` runs
+    Token(dev::TokenOptions),
 }
 
 #[derive(clap::Args)]
@@ -101,6 +103,7 @@ async fn execute(project: &Path, command: Command) -> Result<u8> {
             outbox::run(&database::Server::from_env()?, &deployment()?, command).await.map(|()| 0)
         }
         Command::Dead(command) => dead::run(&deployment()?, command).await,
+        Command::Token(options) => dev::token(&options).map(say).map(|()| 0),
         Command::Call(options) => call::run(project, options).await,
     }
 }

@@ -3,6 +3,7 @@
 //! Nothing here knows of AMQP, Protobuf, SQL or an executor.
 
 mod call;
+mod channels;
 mod context;
 mod contract;
 mod error;
@@ -13,6 +14,7 @@ mod subscription;
 mod well_known;
 
 pub use call::{Call, CallError, CommandCall, Committed};
+pub use channels::ChannelPolicy;
 pub use context::{Actor, CommandContext, EventContext, QueryContext};
 pub use contract::{Command, Enumeration, Event, NoRejection};
 pub use error::{Code, Fault, HandlerError, Refusal};

@@ -13,7 +13,8 @@ impl StartError {
         Self { problems: vec![problem.to_string()] }
     }
 
-    pub(crate) fn check(problems: Vec<String>) -> Result<(), Self> {
+    #[doc(hidden)]
+    pub fn check(problems: Vec<String>) -> Result<(), Self> {
         if problems.is_empty() { Ok(()) } else { Err(Self { problems }) }
     }
 

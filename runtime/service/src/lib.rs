@@ -33,14 +33,16 @@ pub use telemetry::trace::current as trace_headers;
 /// What the test kit and the administrator's tools need in order to stand in for a deployment.
 #[doc(hidden)]
 pub mod parts {
-    #[cfg(any(feature = "otel", feature = "realtime"))]
-    pub use crate::adaptors::install_tls;
     pub use crate::adaptors::messaging::Amqp;
     #[cfg(feature = "postgres")]
     pub use crate::adaptors::persistence::{Postgres, migrations};
+    #[cfg(feature = "http-client")]
+    pub use crate::adaptors::{http::client as http_client, install_tls};
     pub use crate::clock::Clock;
+    pub use crate::dispatch::derived_id;
     pub use crate::node::Adaptors;
     pub use crate::settings::deployment;
+    pub use crate::telemetry::trace::{continued, extract};
 }
 
 /// No lock here is held across users' code, so a poisoned one still guards whole data.

@@ -4,6 +4,7 @@
 mod client;
 mod codec;
 pub mod envelope;
+pub mod http;
 mod invalid;
 mod kind;
 mod manifest;

@@ -14,6 +14,9 @@ pub const PATH: &str = "generated/broker/plan.json";
 pub struct Plan {
     /// The default name of a deployment, and so of its virtual host.
     pub system: String,
+    /// The context that authenticates people.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gateway: Option<String>,
     pub contexts: Vec<Context>,
     pub exchanges: Vec<Exchange>,
     pub queues: Vec<Queue>,

@@ -7,6 +7,7 @@ mod command;
 mod compat;
 mod event;
 mod generate;
+mod http;
 mod load;
 mod query;
 mod usual;
@@ -36,6 +37,7 @@ enum Suite {
     Query,
     Command,
     Event,
+    Http,
 }
 
 /// What a suite runs as a process of its own.
@@ -49,6 +51,8 @@ enum Part {
     Testbed,
     #[command(hide = true)]
     UsualService,
+    #[command(hide = true)]
+    Gateway,
     #[command(hide = true)]
     Subscriber,
     #[command(hide = true)]
@@ -93,12 +97,14 @@ fn main() {
         Some(Part::Subscriber) => return block_on(event::subscriber(false).run()).unwrap(),
         Some(Part::TableSubscriber) => return block_on(event::subscriber(true).run()).unwrap(),
         Some(Part::UsualConsumer) => return block_on(event::consume_as_usual()),
+        Some(Part::Gateway) => return block_on(http::gateway().run()).unwrap(),
         None => {}
     }
     let suites = if cli.suites.is_empty() { Suite::value_variants() } else { &cli.suites };
     let measured = suites.iter().flat_map(|suite| match suite {
         Suite::Gen => generate::run(),
         Suite::Compat => compat::run(),
+        Suite::Http => block_on(http::run()),
         Suite::Codec => codec::run(),
         Suite::Query => block_on(query::run()),
         Suite::Command => block_on(command::run()),

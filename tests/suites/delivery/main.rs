@@ -2,6 +2,7 @@
 #![allow(clippy::panic, clippy::unwrap_used)]
 
 mod admin;
+mod browser;
 mod classroom;
 mod commands;
 mod conformance;
@@ -10,6 +11,7 @@ mod database;
 mod dead_letters;
 mod events;
 mod follow_ups;
+mod gateway;
 mod lifecycle;
 mod migrations;
 mod outages;
@@ -17,3 +19,4 @@ mod outbox;
 mod permissions;
 mod realtime;
 mod support;
+mod tokens;

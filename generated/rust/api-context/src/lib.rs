@@ -22,3 +22,359 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
     subscriptions: &[],
     retry_seconds: &[1, 5, 30, 120, 300],
 };
+
+/// What the gateway serves.
+pub static ROUTES: symbolon_wire::http::Routes = {
+    use symbolon_wire::http;
+    http::Routes {
+        routes: &[
+            http::Route {
+                method: "GET",
+                path: "/exercises/{id}",
+                request: &catalog_messaging::kinds::GET_EXERCISE,
+                aggregate: None,
+                parameters: &[
+                    http::Parameter {
+                        names: ["id", "id"],
+                        in_path: Some("id"),
+                        form: http::Form::Text,
+                        is_list: false,
+                    },
+                ],
+                maximums: &[],
+                roles: &[],
+                public: false,
+                exposed: &[
+                    http::Exposed {
+                        name: "id",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "revision",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "title",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "difficulty",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "retired",
+                        is_map: false,
+                        within: None,
+                    },
+                ],
+                etag: Some("revision"),
+            },
+            http::Route {
+                method: "POST",
+                path: "/exercises/{id}",
+                request: &catalog_messaging::kinds::PUBLISH_EXERCISE,
+                aggregate: Some("id"),
+                parameters: &[],
+                maximums: &[],
+                roles: &["editor"],
+                public: false,
+                exposed: &[
+                    http::Exposed {
+                        name: "id",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "revision",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "title",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "difficulty",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "retired",
+                        is_map: false,
+                        within: None,
+                    },
+                ],
+                etag: None,
+            },
+            http::Route {
+                method: "POST",
+                path: "/exercises/{id}/retire",
+                request: &catalog_messaging::kinds::RETIRE_EXERCISE,
+                aggregate: Some("id"),
+                parameters: &[],
+                maximums: &[],
+                roles: &["editor"],
+                public: false,
+                exposed: &[
+                    http::Exposed {
+                        name: "id",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "revision",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "title",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "difficulty",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "retired",
+                        is_map: false,
+                        within: None,
+                    },
+                ],
+                etag: None,
+            },
+            http::Route {
+                method: "GET",
+                path: "/estimate",
+                request: &estimates_messaging::kinds::ESTIMATE_PRACTICE,
+                aggregate: None,
+                parameters: &[
+                    http::Parameter {
+                        names: ["difficulty", "difficulty"],
+                        in_path: None,
+                        form: http::Form::Enum,
+                        is_list: false,
+                    },
+                    http::Parameter {
+                        names: ["repetitions", "repetitions"],
+                        in_path: None,
+                        form: http::Form::Text,
+                        is_list: false,
+                    },
+                ],
+                maximums: &[(["repetitions", "repetitions"], 600000000000000)],
+                roles: &[],
+                public: false,
+                exposed: &[
+                    http::Exposed {
+                        name: "minutes",
+                        is_map: false,
+                        within: None,
+                    },
+                ],
+                etag: None,
+            },
+            http::Route {
+                method: "GET",
+                path: "/plans",
+                request: &practice_messaging::kinds::LIST_PLANS,
+                aggregate: None,
+                parameters: &[
+                    http::Parameter {
+                        names: ["student_id", "studentId"],
+                        in_path: None,
+                        form: http::Form::Text,
+                        is_list: false,
+                    },
+                    http::Parameter {
+                        names: ["page_size", "pageSize"],
+                        in_path: None,
+                        form: http::Form::Text,
+                        is_list: false,
+                    },
+                    http::Parameter {
+                        names: ["page_token", "pageToken"],
+                        in_path: None,
+                        form: http::Form::Text,
+                        is_list: false,
+                    },
+                ],
+                maximums: &[],
+                roles: &[],
+                public: false,
+                exposed: &[
+                    http::Exposed {
+                        name: "plans",
+                        is_map: false,
+                        within: Some(
+                            &[
+                                http::Exposed {
+                                    name: "id",
+                                    is_map: false,
+                                    within: None,
+                                },
+                                http::Exposed {
+                                    name: "revision",
+                                    is_map: false,
+                                    within: None,
+                                },
+                                http::Exposed {
+                                    name: "teacherId",
+                                    is_map: false,
+                                    within: None,
+                                },
+                                http::Exposed {
+                                    name: "studentId",
+                                    is_map: false,
+                                    within: None,
+                                },
+                                http::Exposed {
+                                    name: "items",
+                                    is_map: false,
+                                    within: Some(
+                                        &[
+                                            http::Exposed {
+                                                name: "exerciseId",
+                                                is_map: false,
+                                                within: None,
+                                            },
+                                            http::Exposed {
+                                                name: "exerciseRevision",
+                                                is_map: false,
+                                                within: None,
+                                            },
+                                            http::Exposed {
+                                                name: "minutes",
+                                                is_map: false,
+                                                within: None,
+                                            },
+                                        ],
+                                    ),
+                                },
+                                http::Exposed {
+                                    name: "note",
+                                    is_map: false,
+                                    within: None,
+                                },
+                                http::Exposed {
+                                    name: "savedAt",
+                                    is_map: false,
+                                    within: None,
+                                },
+                            ],
+                        ),
+                    },
+                    http::Exposed {
+                        name: "nextPageToken",
+                        is_map: false,
+                        within: None,
+                    },
+                ],
+                etag: None,
+            },
+            http::Route {
+                method: "GET",
+                path: "/plans/{id}",
+                request: &practice_messaging::kinds::GET_PLAN,
+                aggregate: None,
+                parameters: &[
+                    http::Parameter {
+                        names: ["id", "id"],
+                        in_path: Some("id"),
+                        form: http::Form::Text,
+                        is_list: false,
+                    },
+                ],
+                maximums: &[],
+                roles: &[],
+                public: false,
+                exposed: &[
+                    http::Exposed {
+                        name: "id",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "revision",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "teacherId",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "studentId",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "items",
+                        is_map: false,
+                        within: Some(
+                            &[
+                                http::Exposed {
+                                    name: "exerciseId",
+                                    is_map: false,
+                                    within: None,
+                                },
+                                http::Exposed {
+                                    name: "exerciseRevision",
+                                    is_map: false,
+                                    within: None,
+                                },
+                                http::Exposed {
+                                    name: "minutes",
+                                    is_map: false,
+                                    within: None,
+                                },
+                            ],
+                        ),
+                    },
+                    http::Exposed {
+                        name: "note",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "savedAt",
+                        is_map: false,
+                        within: None,
+                    },
+                ],
+                etag: Some("revision"),
+            },
+            http::Route {
+                method: "POST",
+                path: "/plans/{id}",
+                request: &practice_messaging::kinds::SAVE_PLAN,
+                aggregate: Some("id"),
+                parameters: &[],
+                maximums: &[],
+                roles: &[],
+                public: false,
+                exposed: &[
+                    http::Exposed {
+                        name: "planId",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "revision",
+                        is_map: false,
+                        within: None,
+                    },
+                ],
+                etag: None,
+            },
+        ],
+        openapi: include_str!("../../../docs/openapi.json"),
+    }
+};

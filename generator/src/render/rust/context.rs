@@ -47,9 +47,10 @@ pub(super) fn render(layout: &Layout<'_>, context: &Context) -> Rendered<Vec<Out
         };
     })?;
 
+    let routes = if model.gateway.as_ref() == Some(name) { super::routes::render(layout)? } else { String::new() };
     let used = context.unit.iter().chain(&context.consumes);
     let siblings: BTreeSet<String> = used.map(|unit| format!("{}-messaging", model.units[*unit].name)).collect();
     let package = Manifest { name: format!("{name}-context"), runtime: &["wire"], prost: false, siblings };
     let head = format!("//! What `{name}` must register, what it may send, and who may call it.");
-    Ok(vec![rust_file(format!("{}/src/lib.rs", package.folder()), [head, manifest]), package.output()?])
+    Ok(vec![rust_file(format!("{}/src/lib.rs", package.folder()), [head, manifest, routes]), package.output()?])
 }

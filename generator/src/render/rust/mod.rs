@@ -11,6 +11,7 @@ mod layout;
 mod messaging;
 mod plain;
 mod ports;
+mod routes;
 mod spelling;
 mod wire;
 

@@ -1,5 +1,6 @@
 //! `dev`: private servers on loopback, for as long as one command runs.
 
+mod issuer;
 mod postgres;
 mod process;
 mod rabbitmq;
@@ -18,6 +19,8 @@ use crate::credentials::{Credentials, Variables};
 use crate::deployment::Deployment;
 use crate::management::URL_VARIABLE;
 use crate::{database, migrate, note, provision};
+pub use issuer::{Issuer, SigningKey};
+pub(crate) use issuer::{TokenOptions, token};
 pub use postgres::Postgres;
 pub use process::free_ports;
 pub use rabbitmq::RabbitMq;
@@ -52,10 +55,17 @@ pub(crate) async fn run(deployment: &Deployment, tls: Option<&Path>, command: &[
     let tls = tls
         .map(|folder| folder.canonicalize().with_context(|| format!("cannot find {}", folder.display())))
         .transpose()?;
-    let (_broker, _database, variables) = tokio::select! {
+    let (_broker, _database, mut variables) = tokio::select! {
         started = start(deployment, tls.as_deref()) => started?,
         signal = signals.next() => return Ok(signal_status(signal.as_raw())),
     };
+    let issuer = Issuer::start().await?;
+    if let Some(gateway) = &deployment.plan.gateway {
+        let address = names::variable(gateway, "HTTP_ADDR");
+        let chosen =
+            crate::variable(&address).or_else(|_| free_ports(1).map(|ports| format!("127.0.0.1:{}", ports[0])))?;
+        variables.extend(issuer.variables(gateway).into_iter().chain([(address, chosen)]));
+    }
     if let Some((program, arguments)) = command.split_first() {
         return run_command(program, arguments, &variables, &mut signals).await;
     }

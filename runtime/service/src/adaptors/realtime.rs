@@ -35,7 +35,8 @@ pub(crate) fn centrifugo(context: &str, url: &str, settings: &Settings) -> Resul
 
     let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
     headers.insert("x-api-key", key);
-    let client = crate::adaptors::http::client(settings)?.default_headers(headers).timeout(TIMEOUT).build();
+    let client =
+        crate::adaptors::http::client(settings.ca_file.as_deref())?.default_headers(headers).timeout(TIMEOUT).build();
     let (jobs, waiting) = mpsc::unbounded_channel();
     tokio::spawn(run(client.map_err(|error| error.to_string())?, url, waiting));
     Ok(Arc::new(Centrifugo(jobs)))

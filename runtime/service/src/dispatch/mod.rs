@@ -18,4 +18,5 @@ pub(crate) use command::Commands;
 pub(crate) use event::Events;
 pub(crate) use query::Queries;
 pub(crate) use reply::message as reply_message;
+pub use staging::derived_id;
 pub(crate) use worker::{Dispatcher, start};

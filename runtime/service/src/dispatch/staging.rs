@@ -158,9 +158,9 @@ impl Staging {
 
 /// The same whenever its inputs are. Ids are stored and given to others, so its making never
 /// changes. It keeps the time with which `source` may begin, and so keeps indexes compact.
-pub(super) fn derived_id(source: Uuid, parts: &[&str]) -> Uuid {
+pub fn derived_id(source: Uuid, parts: &[&str]) -> Uuid {
     let hash = |sum: Sha256, part: &&str| sum.chain_update((part.len() as u64).to_be_bytes()).chain_update(part);
     let hash = parts.iter().fold(Sha256::new_with_prefix(source), hash).finalize();
-    let bytes = std::array::from_fn(|at| if at < 6 { source.as_bytes()[at] } else { hash[at] });
+    let bytes = std::array::from_fn(|at| if at < 6 && !source.is_nil() { source.as_bytes()[at] } else { hash[at] });
     uuid::Builder::from_custom_bytes(bytes).into_uuid()
 }

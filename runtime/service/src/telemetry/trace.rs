@@ -12,14 +12,14 @@ tokio::task_local! {
 }
 
 /// The trace headers among `headers`, if they are fit to pass on.
-pub(crate) fn extract(headers: &Headers) -> Headers {
+pub fn extract(headers: &Headers) -> Headers {
     let is_plain = |value: &str| value.len() <= MAX_BYTES && value.bytes().all(|b| (b' '..=b'~').contains(&b));
     let found = HEADERS.iter().filter_map(|name| headers.get_key_value(*name)).filter(|(_, value)| is_plain(value));
     found.map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
 /// Runs `work` in `span`, as a part of the trace that `received` names.
-pub(crate) fn continued<T>(received: Headers, span: Span, work: impl Future<Output = T>) -> impl Future<Output = T> {
+pub fn continued<T>(received: Headers, span: Span, work: impl Future<Output = T>) -> impl Future<Output = T> {
     #[cfg(feature = "otel")]
     super::otel::set_parent(&span, &received);
     // Boxed, since every wrapper on the way out would copy its kilobytes again.

@@ -30,11 +30,11 @@ pub(crate) async fn serve_health(listener: TcpListener, node: Arc<Node>) {
 }
 
 /// It trusts the private CA too, and follows no redirect, which would carry a key elsewhere.
-#[cfg(feature = "realtime")]
-pub(crate) fn client(settings: &crate::Settings) -> Result<reqwest::ClientBuilder, String> {
+#[cfg(feature = "http-client")]
+pub fn client(ca_file: Option<&std::path::Path>) -> Result<reqwest::ClientBuilder, String> {
     super::install_tls();
     let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-    let Some(path) = &settings.ca_file else { return Ok(client) };
+    let Some(path) = ca_file else { return Ok(client) };
     let trusted = std::fs::read(path).ok().and_then(|pem| reqwest::Certificate::from_pem_bundle(&pem).ok());
     Ok(client.tls_certs_merge(trusted.ok_or("SYMBOLON_CA_FILE is not a readable file of PEM certificates")?))
 }

@@ -19,3 +19,115 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
     subscriptions: &[],
     retry_seconds: &[1, 5, 30, 120, 300],
 };
+
+/// What the gateway serves.
+pub static ROUTES: symbolon_wire::http::Routes = {
+    use symbolon_wire::http;
+    http::Routes {
+        routes: &[
+            http::Route {
+                method: "GET",
+                path: "/echo/{number}",
+                request: &testbed_messaging::kinds::ECHO,
+                aggregate: None,
+                parameters: &[
+                    http::Parameter {
+                        names: ["number", "number"],
+                        in_path: Some("number"),
+                        form: http::Form::Text,
+                        is_list: false,
+                    },
+                    http::Parameter {
+                        names: ["data", "data"],
+                        in_path: None,
+                        form: http::Form::Text,
+                        is_list: false,
+                    },
+                    http::Parameter {
+                        names: ["behaviour", "behaviour"],
+                        in_path: None,
+                        form: http::Form::Enum,
+                        is_list: false,
+                    },
+                ],
+                maximums: &[],
+                roles: &[],
+                public: true,
+                exposed: &[
+                    http::Exposed {
+                        name: "actor",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "number",
+                        is_map: false,
+                        within: None,
+                    },
+                ],
+                etag: None,
+            },
+            http::Route {
+                method: "POST",
+                path: "/counters/{id}",
+                request: &testbed_messaging::kinds::BUMP,
+                aggregate: Some("id"),
+                parameters: &[],
+                maximums: &[(["amount", "amount"], 1000)],
+                roles: &[],
+                public: false,
+                exposed: &[
+                    http::Exposed {
+                        name: "total",
+                        is_map: false,
+                        within: None,
+                    },
+                ],
+                etag: None,
+            },
+            http::Route {
+                method: "POST",
+                path: "/echo",
+                request: &testbed_messaging::kinds::ECHO,
+                aggregate: None,
+                parameters: &[],
+                maximums: &[],
+                roles: &[],
+                public: false,
+                exposed: &[
+                    http::Exposed {
+                        name: "data",
+                        is_map: false,
+                        within: None,
+                    },
+                    http::Exposed {
+                        name: "actor",
+                        is_map: false,
+                        within: None,
+                    },
+                ],
+                etag: None,
+            },
+            http::Route {
+                method: "PUT",
+                path: "/counters/{id}/notes/{note}",
+                request: &testbed_messaging::kinds::BUMP,
+                aggregate: Some("id"),
+                parameters: &[
+                    http::Parameter {
+                        names: ["note", "note"],
+                        in_path: Some("note"),
+                        form: http::Form::Text,
+                        is_list: false,
+                    },
+                ],
+                maximums: &[],
+                roles: &["a", "b"],
+                public: false,
+                exposed: &[],
+                etag: None,
+            },
+        ],
+        openapi: include_str!("../../../docs/openapi.json"),
+    }
+};

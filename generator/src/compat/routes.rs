@@ -1,0 +1,101 @@
+//! The gateway's routes: what browsers rely on, and what they may reach.
+
+use std::collections::BTreeMap;
+
+use super::Comparison;
+use super::usage::Usage;
+use crate::config::Route;
+use crate::diagnostics::{Code, Diagnostic};
+use crate::project::Project;
+
+/// Each route's owner, its key and itself, by its key without its parameters' names.
+fn by_shape(project: &Project) -> BTreeMap<String, (&str, &str, &Route)> {
+    let shape = |key: &str| {
+        Vec::from_iter(key.split('/').map(|segment| if segment.starts_with('{') { "{}" } else { segment })).join("/")
+    };
+    let owners = project.config.catalogue.owners.iter();
+    owners
+        .flat_map(|(owner, declared)| {
+            declared.routes.iter().map(|(key, route)| (shape(key), (owner.as_str(), key.as_str(), route)))
+        })
+        .collect()
+}
+
+fn audience(route: &Route) -> String {
+    match Vec::from_iter(route.roles.iter().map(|role| format!("`{role}`"))) {
+        _ if route.public => "anyone, with no token".to_owned(),
+        roles if roles.is_empty() => "anyone with a token".to_owned(),
+        roles => format!("actors with the role {}", roles.join(" and ")),
+    }
+}
+
+/// What each of a path's parameters stands for.
+fn bindings<'a>(key: &'a str, route: &Route) -> Vec<&'a str> {
+    let names = key.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    names.map(|name| if route.aggregate.as_deref() == Some(name) { "" } else { name }).collect()
+}
+
+impl Comparison<'_> {
+    pub(super) fn routes(&mut self) {
+        let (before, after, catalogue) = (by_shape(self.old), by_shape(self.new), &self.new.config.catalogue);
+        let browsers =
+            Usage { consumers: self.old.config.broker.gateway.iter().cloned().collect(), ..Usage::default() };
+        for (shape, (owner, key, old)) in &before {
+            let Some((new_owner, new_key, new)) = after.get(shape) else {
+                self.breaks(
+                    Code::RouteChanged,
+                    key,
+                    format!("`{key}` is gone"),
+                    catalogue.span(&["owners", owner, "routes"]),
+                    &browsers,
+                );
+                continue;
+            };
+            let hidden = old
+                .expose
+                .difference(&new.expose)
+                .map(|field| (field.as_str(), format!("no longer exposes `{field}`")));
+            let lowered =
+                new.maximum.iter().filter(|(field, most)| old.maximum.get(*field).is_none_or(|was| was > most));
+            let is_same_request =
+                (owner, &old.kind, bindings(key, old)) == (new_owner, &new.kind, bindings(new_key, new));
+            let changes = (hidden
+                .chain(lowered.map(|(field, most)| (field.as_str(), format!("now refuses a `{field}` above {most}")))))
+            .chain((old.etag.is_some() && new.etag.is_none()).then(|| ("etag", "no longer gives an ETag".to_owned())))
+            .chain((!is_same_request).then(|| ("kind", "sends another request".to_owned())));
+            for (part, what) in changes {
+                self.breaks(
+                    Code::RouteChanged,
+                    &format!("{key} {part}"),
+                    format!("`{key}` {what}"),
+                    catalogue.span(&["owners", new_owner, "routes", new_key]),
+                    &browsers,
+                );
+            }
+        }
+        for (shape, (owner, key, new)) in &after {
+            let (old, span) =
+                (before.get(shape).map(|(.., old)| *old), catalogue.span(&["owners", owner, "routes", key]));
+            let is_narrower = old.is_some_and(|old| old.roles.is_subset(&new.roles) && (old.public || !new.public));
+            if old.is_none_or(|old| audience(old) != audience(new)) {
+                let code = if is_narrower { Code::AuthorityLost } else { Code::AuthorityGained };
+                self.found.push(
+                    Diagnostic::new(code, format!("`{key}` now sends {owner}.{} for {}", new.kind, audience(new)))
+                        .at(span.clone()),
+                );
+            }
+            let shown = Vec::from_iter(
+                new.expose
+                    .iter()
+                    .filter(|field| old.is_none_or(|old| !old.expose.contains(*field)))
+                    .map(|field| format!("`{field}`")),
+            );
+            if !shown.is_empty() {
+                self.found.push(
+                    Diagnostic::new(Code::AuthorityGained, format!("`{key}` now exposes {}", shown.join(", ")))
+                        .at(span),
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Which of a response's fields reach browsers. A message is never exposed whole, so that no field
+//! which is added to it later goes along.
+
+use super::Reader;
+use crate::diagnostics::{Code, Diagnostic, MAX_NESTING};
+use crate::model::{Kind, Value};
+
+pub(crate) struct Exposed {
+    pub(crate) number: u32,
+    /// For a message, its own.
+    pub(crate) within: Vec<Exposed>,
+}
+
+impl Reader<'_> {
+    pub(super) fn exposed(&self, kind: &Kind) -> Result<Vec<Exposed>, Diagnostic> {
+        if matches!(kind.response, Some(Value::WellKnown(known)) if known != crate::model::WellKnown::Empty) {
+            return Err(
+                self.invalid(&["kind"], "a route's response must be a message of the contracts, or Empty".to_owned())
+            );
+        }
+        let mut all = Vec::new();
+        for path in &self.written.expose {
+            let (span, mut value, mut level) = (self.span(&["expose", path]), kind.response, &mut all);
+            for name in path.splitn(MAX_NESTING, '.') {
+                let field = self.field(self.model.fields_of(value), name, span.clone())?;
+                let place = level.iter().position(|each: &Exposed| each.number == field.number).unwrap_or(level.len());
+                level.extend((place == level.len()).then(|| Exposed { number: field.number, within: Vec::new() }));
+                (value, level) = (Some(field.value), &mut level[place].within);
+            }
+            let inner = Vec::from_iter(self.model.fields_of(value).map(|field| format!("\"{path}.{}\"", field.name)));
+            if !inner.is_empty() {
+                let whole = Diagnostic::new(
+                    Code::UnknownField,
+                    format!("`{path}` is a message, whose fields are exposed one by one"),
+                );
+                return Err(whole.at(span).help(format!("choose from {}", inner.join(", "))));
+            }
+        }
+        Ok(all)
+    }
+}
