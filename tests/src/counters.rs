@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
-use symbolon_core::{Aggregate, CommandContext, Document, Fault, HandlerError, Repository, Value};
+use symbolon_core::{Aggregate, CommandContext, Document, Fault, HandlerError, Repository, Value, Versioned};
 use symbolon_runtime::postgres::{SaveError, Table, Write};
 use testbed_model::v1::*;
-use testbed_model::{BumpHandler, BumpRowHandler};
+use testbed_model::{BumpHandler, BumpRowHandler, NotesView, TotalsView};
 
 use crate::testbed::Probe;
 
@@ -41,6 +41,10 @@ impl Bumps {
     /// It stages first and misbehaves afterwards, so that a failure has something to leave behind.
     async fn add<const IN_TABLE: bool>(&self, counter: &mut Repository<Counter<IN_TABLE>>, command: Bump) -> Decided {
         let total = counter.get().map_or(0, |counter| counter.total) + command.amount;
+        let total = if command.note == "remove" { 0 } else { total };
+        if command.note == "twice" {
+            counter.record(Bumped { total: -1 });
+        }
         match &*command.note {
             "remove" => counter.remove(),
             _ => counter.save(Counter { total, note: command.note }),
@@ -64,6 +68,24 @@ impl BumpRowHandler for Bumps {
 
     async fn bump_row(&self, _: &CommandContext, counter: &mut Repository<Counter<true>>, command: BumpRow) -> Decided {
         self.add(counter, command.bump).await
+    }
+}
+
+pub(crate) struct Views<const IN_TABLE: bool>;
+
+impl<const IN_TABLE: bool> TotalsView for Views<IN_TABLE> {
+    type Aggregate = Counter<IN_TABLE>;
+
+    fn totals(&self, _: &str, counter: Versioned<Self::Aggregate>) -> Option<Standing> {
+        (counter.state.total != 0).then_some(Standing { total: counter.state.total })
+    }
+}
+
+impl NotesView for Views<false> {
+    type Aggregate = Counter<false>;
+
+    fn notes(&self, _: &str, counter: Versioned<Self::Aggregate>) -> Option<Remark> {
+        Some(Remark { note: counter.state.note })
     }
 }
 

@@ -10,7 +10,7 @@ use symbolon_core::{
 use symbolon_runtime::postgres::{ReadModel, Update};
 use symbolon_runtime::{Builder, Documents, Service};
 use testbed_messaging::{bumped, noted};
-use testbed_model::v1::{Bump, BumpRow, Bumped, Noted};
+use testbed_model::v1::{Bump, BumpRow, Bumped, Noted, Standing};
 use testbed_model::{BumpedHandler, NotedHandler};
 
 use crate::testbed::Probe;
@@ -24,6 +24,18 @@ impl<const IN_TABLE: bool> Aggregate for Copied<IN_TABLE> {
 }
 
 impl Document for Copied<false> {}
+
+impl<const IN_TABLE: bool> From<Standing> for Copied<IN_TABLE> {
+    fn from(item: Standing) -> Self {
+        Self(item.total)
+    }
+}
+
+impl<const IN_TABLE: bool> From<Copied<IN_TABLE>> for Standing {
+    fn from(copy: Copied<IN_TABLE>) -> Self {
+        Self { total: copy.0 }
+    }
+}
 
 pub struct CopyTotal<const IN_TABLE: bool>;
 
@@ -49,6 +61,17 @@ impl ReadModel for TotalsTable {
         let select =
             sqlx::query_as("SELECT id, total FROM totals WHERE stream = $1 AND id = ANY ($2)").bind(stream).bind(ids);
         Ok(select.fetch_all(database).await?.into_iter().map(|(id, total)| (id, Copied(total))).collect())
+    }
+
+    async fn ids(
+        &self,
+        database: &mut PgConnection,
+        stream: &str,
+        after: &str,
+        limit: u32,
+    ) -> sqlx::Result<Option<Vec<String>>> {
+        let select = sqlx::query_scalar("SELECT id FROM totals WHERE stream = $1 AND id > $2 ORDER BY id LIMIT $3");
+        select.bind(stream).bind(after).bind(i64::from(limit)).fetch_all(database).await.map(Some)
     }
 
     async fn apply(&self, transaction: &mut PgConnection, updates: &[Update<'_, Copied<true>>]) -> sqlx::Result<()> {
@@ -174,4 +197,10 @@ pub fn service(first: &Witness, second: &Witness) -> Builder {
         .register(noted("first", first.clone()))
         .register(noted("second", second.clone()))
         .register(noted("forward", Forward))
+}
+
+/// The same, with its table or its documents following the testbed's totals.
+pub fn follower(in_table: bool) -> Builder {
+    let (service, view) = (service(&Witness::default(), &Witness::default()), &testbed_messaging::kinds::TOTALS);
+    if in_table { service.follow(view, TotalsTable) } else { service.follow::<_, Copied<false>>(view, Documents) }
 }

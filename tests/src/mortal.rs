@@ -6,6 +6,7 @@ use std::time::Duration;
 use symbolon_core::{BoxFuture, Versioned};
 use symbolon_runtime::Settings;
 use symbolon_runtime::parts::{Adaptors, Amqp, Clock, Postgres};
+use symbolon_runtime::ports::checkpoints::{Copies, Snapshots};
 use symbolon_runtime::ports::store::*;
 use symbolon_runtime::ports::{Broker, BrokerError, Consumer, Delivery, Message, Published};
 use testbed_model::v1::Behaviour;
@@ -87,6 +88,14 @@ impl Store for Mortal<Postgres> {
 
     fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Option<Versioned<State>>> {
         self.inner.read_copy(home, id)
+    }
+
+    fn snapshots(&self) -> &dyn Snapshots {
+        self.inner.snapshots()
+    }
+
+    fn copies(&self) -> &dyn Copies {
+        self.inner.copies()
     }
 
     fn until_due(&self) -> BoxFuture<'_, ()> {

@@ -279,3 +279,11 @@ pub fn history(count: u32, age: &str) -> String {
          FROM generate_series(1, {count});"
     )
 }
+
+/// The statement that gives the testbed `count` counters, each at version 1 with its number as its total.
+pub fn counters(count: u32) -> String {
+    format!(
+        "INSERT INTO symbolon.aggregates SELECT 'counter', 'n' || lpad(n::text, 8, '0'), 1, true, 3,
+         jsonb_build_object('total', n, 'note', repeat('n', 100)) FROM generate_series(1, {count}) n;"
+    )
+}

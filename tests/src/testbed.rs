@@ -10,7 +10,7 @@ use testbed_model::v1::*;
 use testbed_model::{EchoHandler, SecretHandler, TestbedQueries};
 use tokio::sync::Semaphore;
 
-use crate::counters::{Bumps, CounterTable};
+use crate::counters::{Bumps, CounterTable, Views};
 
 /// What must never reach a caller.
 pub const DETAIL: &str = "a detail for the log alone";
@@ -99,6 +99,9 @@ pub fn service_of(manifest: symbolon_wire::Manifest, probe: &Arc<Probe>) -> Buil
         .migration("0001_counters.sql", include_str!("../owners/testbed/migrations/0001_counters.sql"))
         .register(testbed_messaging::bump(Bumps(Arc::clone(probe)), Documents))
         .register(testbed_messaging::bump_row(Bumps(Arc::clone(probe)), CounterTable))
+        .register(testbed_messaging::totals(Views::<false>, Documents))
+        .register(testbed_messaging::totals(Views::<true>, CounterTable))
+        .register(testbed_messaging::notes(Views::<false>, Documents))
         .register(testbed_messaging::echo(queries.clone()))
         .register(testbed_messaging::secret(queries))
 }

@@ -86,8 +86,11 @@ impl<'a> Service<'a> {
                     *at,
                 ));
             }
-            for call in
-                module.facts.calls.iter().filter(|call| ["query", "command", "subscription"].contains(&&*call.method))
+            for call in module
+                .facts
+                .calls
+                .iter()
+                .filter(|call| ["query", "command", "subscription", "view"].contains(&&*call.method))
             {
                 let is_kind = |meaning: &Meaning<'_>| matches!(meaning, Meaning::Foreign(of) if matches!(of.sort, Sort::Messaging(_)) && of.has("kinds"));
                 if self.resolve(id, &call.receiver).iter().any(is_kind) {

@@ -10,6 +10,7 @@ use crate::diagnostics::{Code, Diagnostic, Diagnostics, closest};
 use crate::load::{Contracts, step};
 
 const CALLERS: &str = "callers";
+const READERS: &str = "readers";
 const SUBSCRIBERS: &str = "subscribers";
 
 fn wildcard_or(code: Code, name: &str, message: String) -> Diagnostic {
@@ -82,8 +83,17 @@ pub(super) fn check_owner(
             heard.extend(&subscriber.kinds);
         }
     }
+    for (context, views) in grants.into_iter().flat_map(|grants| &grants.readers) {
+        check.grant(READERS, context, &views.keys().cloned().collect());
+        for (view, reading) in views.iter().filter(|(_, reading)| reading.id_prefix().is_none()) {
+            let invalid = Diagnostic::new(Code::InvalidValue, "this is no scope")
+                .help("write `all`, or `prefix:` and what the ids begin with");
+            check.report(invalid, &[READERS, context, view, "scope", &reading.scope]);
+        }
+    }
+
     if has_envelope {
-        check.needs_messaging(owner, "has an envelope");
+        check.needs_messaging(owner, "has an envelope or a view");
     }
 
     let kinds = kinds.unwrap_or_default();
@@ -140,7 +150,8 @@ impl Check<'_> {
         }
         for name in granted {
             if let Some(problem) = self.kinds.and_then(|kinds| self.judge(side, context, name, kinds)) {
-                self.report(problem, &[side, context, "kinds", name]);
+                let list = if side == READERS { &[][..] } else { &["kinds"] };
+                self.report(problem, &[&[side, context], list, &[name]].concat());
             }
         }
     }
@@ -153,7 +164,12 @@ impl Check<'_> {
             return Some(unknown.suggest(name, hint));
         };
         let declared = &kinds[index].declared;
-        let (code, message) = if (declared.role == Role::Event) != (side == SUBSCRIBERS) {
+        let right_side = match declared.role {
+            Role::Query | Role::Command => CALLERS,
+            Role::Event => SUBSCRIBERS,
+            Role::View => READERS,
+        };
+        let (code, message) = if side != right_side {
             (Code::WrongRole, format!("the {} `{name}` cannot be granted to {side}", declared.role.name()))
         } else if declared.visibility == Visibility::Private && context != owner {
             (Code::PrivateKind, format!("`{name}` is private to `{owner}`"))

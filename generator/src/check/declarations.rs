@@ -1,4 +1,4 @@
-//! Reads the `query`, `command`, `event` and `envelope` options.
+//! Reads the `query`, `command`, `event`, `view` and `envelope` options.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -11,8 +11,13 @@ use crate::config::Config;
 use crate::diagnostics::{Code, Diagnostic, Diagnostics, Span};
 use crate::load::Contracts;
 
-const OPTIONS: [(&str, Option<Role>); 4] =
-    [("query", Some(Role::Query)), ("command", Some(Role::Command)), ("event", Some(Role::Event)), ("envelope", None)];
+const OPTIONS: [(&str, Option<Role>); 5] = [
+    ("query", Some(Role::Query)),
+    ("command", Some(Role::Command)),
+    ("event", Some(Role::Event)),
+    ("view", Some(Role::View)),
+    ("envelope", None),
+];
 
 #[derive(Default)]
 pub(super) struct Found {
@@ -153,8 +158,14 @@ impl Declaration<'_> {
                 Visibility::Public
             }
         };
-        let mut declared =
-            Declared { message: self.message.clone(), role, visibility, response: None, rejection: None };
+        let mut declared = Declared {
+            message: self.message.clone(),
+            role,
+            visibility,
+            response: None,
+            rejection: None,
+            view: (role == Role::View).then(|| self.view()),
+        };
         let name = self.message.name();
         if !declared.is_answered() {
             for key in ["response", "rejection"] {
@@ -191,6 +202,25 @@ impl Declaration<'_> {
             |file| file.enums().map(|declared| declared.full_name().to_owned()).collect(),
         );
         declared
+    }
+
+    fn view(&mut self) -> (String, Vec<String>) {
+        let (name, listed) = (self.text("name"), self.value.get_field_by_name("streams"));
+        let listed = listed.as_ref().and_then(|streams| streams.as_list()).unwrap_or_default();
+        let streams: std::collections::BTreeSet<String> =
+            listed.iter().filter_map(|stream| stream.as_str()).map(str::to_owned).collect();
+        if !crate::config::is_name(&name) || name.len() > 100 {
+            self.problems.push(self.problem(Code::InvalidName, "name", format!("`{name}` cannot be a view's name")));
+        }
+        if streams.is_empty() || streams.iter().any(|stream| stream.is_empty() || stream.contains(char::is_control)) {
+            let unnamed = self.problem(
+                Code::InvalidOption,
+                "streams",
+                format!("the view `{name}` needs the names of its streams"),
+            );
+            self.problems.push(unnamed.help("write `streams: [\"...\"]`, with the `NAME` of each aggregate type"));
+        }
+        (name, streams.into_iter().collect())
     }
 
     fn resolve<T>(

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use heck::ToSnakeCase;
 use prost_reflect::{FieldDescriptor, MessageDescriptor};
+use symbolon_wire::checkpoint::MEMBER;
 use symbolon_wire::names;
 
 use super::declarations::Owned;
@@ -42,9 +43,11 @@ pub(super) fn match_members(
     for (carries, message) in owned.envelopes {
         matcher.add_envelope(carries, message);
     }
-    let declared = owned.declared.into_iter().map(|declared| (declared.message.full_name().to_owned(), declared));
+    let (views, declared): (Vec<_>, Vec<_>) = owned.declared.into_iter().partition(|declared| declared.view.is_some());
+    let declared = declared.into_iter().map(|declared| (declared.message.full_name().to_owned(), declared));
     let homeless = matcher.match_requests_and_events(declared.collect());
     matcher.match_replies(&homeless);
+    views.into_iter().for_each(|view| matcher.add_view(view));
     matcher.kinds.into_values().collect()
 }
 
@@ -55,6 +58,19 @@ impl Matcher<'_> {
 
     fn at_member(&self, code: Code, member: &FieldDescriptor, message: String) -> Diagnostic {
         Diagnostic::new(code, message).at(self.contracts.span(&member.parent_file(), member.path(), &[step::NAME]))
+    }
+
+    fn add_view(&mut self, declared: Declared) {
+        let (name, span) = (declared.view.clone().unwrap_or_default().0, self.message_span(&declared.message));
+        if self
+            .kinds
+            .insert(name.clone(), Kind { name: name.clone(), number: MEMBER, reply_number: MEMBER, declared })
+            .is_some()
+        {
+            self.diagnostics.push(
+                Diagnostic::new(Code::DuplicateKind, format!("`{}` has two kinds named `{name}`", self.owner)).at(span),
+            );
+        }
     }
 
     fn add_envelope(&mut self, carries: Carries, message: MessageDescriptor) {

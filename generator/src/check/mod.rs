@@ -27,13 +27,15 @@ pub(crate) struct Declarations {
     pub(crate) carriers: BTreeMap<(String, Carries), MessageDescriptor>,
 }
 
-/// A query, command or event, as its option declares it.
+/// A query, command, event or view, as its option declares it.
 pub(crate) struct Declared {
     pub(crate) message: MessageDescriptor,
     pub(crate) role: Role,
     pub(crate) visibility: Visibility,
     pub(crate) response: Option<MessageDescriptor>,
     pub(crate) rejection: Option<EnumDescriptor>,
+    /// A view's name, which no envelope gives, and its streams.
+    pub(crate) view: Option<(String, Vec<String>)>,
 }
 
 /// A declaration with its envelope members.
@@ -47,7 +49,7 @@ pub(crate) struct Kind {
 
 impl Declared {
     fn is_answered(&self) -> bool {
-        self.role != Role::Event && self.visibility != Visibility::Private
+        matches!(self.role, Role::Query | Role::Command) && self.visibility != Visibility::Private
     }
 }
 
@@ -59,7 +61,7 @@ pub(crate) fn all(config: &Config, contracts: &Contracts, diagnostics: &mut Diag
     for name in config.catalogue.owners.keys() {
         let owner = found.owners.remove(name).unwrap_or_default();
         carriers.extend(owner.envelopes.iter().map(|(carries, message)| ((name.clone(), *carries), message.clone())));
-        let has_envelope = !owner.envelopes.is_empty();
+        let has_envelope = !owner.envelopes.is_empty() || !owner.declared.is_empty();
         // After a mistake, an owner's kinds are not known well enough to judge what follows from them.
         let errors = diagnostics.errors();
         let matched = (!owner.has_errors).then(|| kinds::match_members(name, owner, contracts, diagnostics));

@@ -35,6 +35,15 @@ fn rights(Config { broker, .. }: &Config) -> BTreeMap<Right, (Span, bool)> {
                 rights.insert((context.clone(), format!("{verb} {owner}.{kind}")), (span, with_actor));
             }
         }
+        for (context, views) in &grants.readers {
+            for (view, reading) in views {
+                let span = broker.span(&["owners", owner, "readers", context, view]);
+                rights.insert(
+                    (context.clone(), format!("read {owner}.{view} with the scope \"{}\"", reading.scope)),
+                    (span, false),
+                );
+            }
+        }
     }
     rights
 }

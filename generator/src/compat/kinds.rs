@@ -34,6 +34,7 @@ impl<'a> Comparison<'a> {
                 |other: &&Named<'_>| new[*other].declared.message.full_name() == before.declared.message.full_name();
             let has_its_place = |other: &&Named<'_>| {
                 other.0 == owner
+                    && before.declared.view.is_none()
                     && (new[*other].declared.role, new[*other].number) == (before.declared.role, before.number)
             };
             let Some(successor) =
@@ -93,6 +94,8 @@ impl<'a> Comparison<'a> {
                 member.clone(),
             );
             compare(Code::MessageChanged, "message", both.map(|kind| kind.message.full_name().to_owned()), member);
+            let streams = both.map(|kind| kind.view.clone().unwrap_or_default().1.join(", "));
+            compare(Code::StreamsChanged, "list of streams", streams, self.option_span(after, "streams"));
             let visibilities = both.map(|kind| format!("{:?}", kind.visibility).to_uppercase());
             compare(Code::VisibilityChanged, "visibility", visibilities, self.option_span(after, "visibility"));
             if let [Some(old), Some(new)] = both.map(|kind| kind.response.as_ref()) {
@@ -137,6 +140,7 @@ impl<'a> Comparison<'a> {
         }
         let is_free = |(carries, number): &(Carries, u32)| {
             *number > 0
+                && before.declared.view.is_none()
                 && !self
                     .envelope(owner, *carries)
                     .is_some_and(|envelope| Reserved::of_message(envelope).covers(name, i64::from(*number)))
@@ -184,7 +188,10 @@ impl<'a> Comparison<'a> {
     }
 
     fn member_span(&self, owner: &str, kind: &Kind) -> Span {
-        self.envelope_span(owner, Carries::Kinds(kind.declared.role), &kind.name)
+        match kind.declared.view {
+            Some(_) => self.option_span(kind, "name"),
+            None => self.envelope_span(owner, Carries::Kinds(kind.declared.role), &kind.name),
+        }
     }
 
     fn option_span(&self, Kind { declared, .. }: &Kind, key: &str) -> Span {

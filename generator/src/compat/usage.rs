@@ -28,9 +28,16 @@ impl Usage {
         });
         let mut consumers: BTreeSet<String> =
             granted.filter(|(_, kinds)| kinds.contains(&kind.name)).map(|(context, _)| context.clone()).collect();
+        let readers = project.config.broker.owners.get(owner).into_iter().flat_map(|grants| &grants.readers);
+        consumers
+            .extend(readers.filter(|(_, views)| views.contains_key(&kind.name)).map(|(context, _)| context.clone()));
         let (role, is_private) = (kind.declared.role, kind.declared.visibility == Visibility::Private);
         consumers.extend((is_private && role == Role::Command).then(|| owner.to_owned()));
-        Self { consumers, has_old_writers: true, has_old_readers: is_private || role == Role::Event }
+        Self {
+            consumers,
+            has_old_writers: true,
+            has_old_readers: is_private || matches!(role, Role::Event | Role::View),
+        }
     }
 
     /// Says whether that added anything.

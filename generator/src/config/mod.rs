@@ -191,6 +191,27 @@ pub(crate) struct Grants {
     /// Who receives the owner's events.
     #[serde(default)]
     pub(crate) subscribers: BTreeMap<String, Subscriber>,
+    /// Who may read checkpoints: by context, then by view.
+    #[serde(default)]
+    pub(crate) readers: BTreeMap<String, BTreeMap<String, Reading>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Reading {
+    /// `all`, or `prefix:` and what the ids that it may read begin with.
+    pub(crate) scope: String,
+}
+
+impl Reading {
+    /// `None` for a scope of neither form.
+    pub(crate) fn id_prefix(&self) -> Option<&str> {
+        let prefix = self
+            .scope
+            .strip_prefix("prefix:")
+            .filter(|prefix| (1..=255).contains(&prefix.len()) && !prefix.contains(char::is_control));
+        prefix.or((self.scope == "all").then_some(""))
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

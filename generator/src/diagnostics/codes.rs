@@ -127,7 +127,7 @@ codes! {
         "Two generated crates would depend on each other."
         "Move the types that both need into a file that no owner lists and that uses no owner's types.";
     ConflictingRoles "conflicting-roles" Error
-        "A message has more than one of the `query`, `command`, `event` and `envelope` options."
+        "A message has more than one of the `query`, `command`, `event`, `view` and `envelope` options."
         "Keep one, and declare another message for the other.";
     UnknownOwner "unknown-owner" Error
         "An owner is not in catalogue.json."
@@ -178,8 +178,8 @@ codes! {
         "A grant names no member of the owner's envelopes."
         "Use the member's field name.";
     WrongRole "wrong-role" Error
-        "A caller is granted an event, or a subscriber a request."
-        "Queries and commands go under `callers`, and events under `subscribers`.";
+        "A kind is granted under the wrong key."
+        "Queries and commands go under `callers`, events under `subscribers`, and views under `readers`.";
     NotAConsumer "not-a-consumer" Error
         "A caller or subscriber is neither the owner nor among its `consumers`."
         "Add it to the owner's `consumers` in catalogue.json.";
@@ -273,6 +273,9 @@ codes! {
     RouteChanged "route-changed" Breaking
         "A route is gone, sends another request, accepts less, or no longer exposes a field."
         "Add a new route, and remove the old one when no browser uses it.";
+    StreamsChanged "streams-changed" Breaking
+        "A view has other streams, so its consumers would drop items, or meet ones that they cannot keep."
+        "Add a new view.";
     PackageChanged "package-changed" Breaking
         "A file declares another package, which renames its types."
         "Keep the package, and put new types in a new file.";

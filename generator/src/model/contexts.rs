@@ -13,7 +13,7 @@ pub(super) fn build(config: &Config, units: &[Unit]) -> Vec<Context> {
 
 fn context(config: &Config, units: &[Unit], name: &str, written: &config::Context) -> Context {
     let Config { catalogue, broker } = config;
-    let (mut calls, mut subscriptions) = (Vec::new(), Vec::new());
+    let (mut calls, mut scopes, mut subscriptions) = (Vec::new(), Vec::new(), Vec::new());
     for (owner, unit) in units.iter().enumerate().filter(|(_, unit)| catalogue.contexts.contains_key(&unit.name)) {
         let grant = |listed: Option<&BTreeSet<String>>, with_private_commands: bool, allow_actor| {
             let granted = unit.kinds.iter().enumerate().filter(|(_, kind)| {
@@ -27,8 +27,14 @@ fn context(config: &Config, units: &[Unit], name: &str, written: &config::Contex
         let grants = broker.owners.get(&unit.name);
         let caller = grants.and_then(|grants| grants.callers.as_ref()?.get(name));
         let subscriber = grants.and_then(|grants| grants.subscribers.get(name));
+        let views = grants.and_then(|grants| grants.readers.get(name));
+        let scope = |(index, kind): (usize, &super::Kind)| {
+            Some((owner, index, views?.get(&kind.name)?.id_prefix()?.to_owned()))
+        };
+        scopes.extend(unit.kinds.iter().enumerate().filter_map(scope));
+        let asked = caller.iter().flat_map(|caller| &caller.kinds).chain(views.iter().flat_map(|views| views.keys()));
         calls.extend(grant(
-            caller.map(|caller| &caller.kinds),
+            Some(&asked.cloned().collect()),
             unit.name == name,
             caller.is_some_and(|caller| caller.allow_actor),
         ));
@@ -47,6 +53,7 @@ fn context(config: &Config, units: &[Unit], name: &str, written: &config::Contex
             .map(|(id, _)| id)
             .collect(),
         calls,
+        scopes,
         subscriptions,
     }
 }

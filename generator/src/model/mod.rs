@@ -52,9 +52,11 @@ pub(crate) struct Kind {
     pub(crate) number: u32,
     pub(crate) reply_number: u32,
     pub(crate) message: TypeId,
-    /// `None` for an event or a private command.
+    /// `None` for an event, a view or a private command.
     pub(crate) response: Option<Value>,
     pub(crate) rejection: Option<TypeId>,
+    /// A view's.
+    pub(crate) streams: Vec<String>,
 }
 
 pub(crate) struct Type {
@@ -159,6 +161,8 @@ pub(crate) struct Context {
     pub(crate) consumes: Vec<UnitId>,
     /// What deployed owners let it send, its own private commands included.
     pub(crate) calls: Vec<Grant>,
+    /// For each view among those: its owner, its index among that owner's kinds, and what its ids begin with.
+    pub(crate) scopes: Vec<(UnitId, usize, String)>,
     /// What it receives from deployed owners.
     pub(crate) subscriptions: Vec<Grant>,
 }
@@ -213,6 +217,7 @@ pub(crate) fn build(
                 message,
                 response,
                 rejection: declared.rejection.as_ref().and_then(|rejection| index.id(rejection.full_name())),
+                streams: declared.view.clone().unwrap_or_default().1,
             });
         }
     }
@@ -259,9 +264,20 @@ impl Model {
 }
 
 impl Kind {
+    pub(crate) fn is_answered(&self) -> bool {
+        self.reply_number != 0
+    }
+
     /// Its message, its response and its rejection.
     pub(crate) fn types(&self) -> impl Iterator<Item = TypeId> {
         [Some(self.message), self.response.and_then(Value::type_id), self.rejection].into_iter().flatten()
+    }
+}
+
+impl Context {
+    /// Whether it reads one of `owner`'s views and has a queue for that owner's markers.
+    pub(crate) fn gets_markers(&self, owner: UnitId) -> bool {
+        self.scopes.iter().any(|(of, ..)| *of == owner) && self.subscriptions.iter().any(|grant| grant.owner == owner)
     }
 }
 

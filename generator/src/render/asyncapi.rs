@@ -40,6 +40,11 @@ pub(super) fn document(model: &Model) -> Json {
                 let messages = [reference(format!("{replies_id}/messages/{}", kind.name))];
                 operation["reply"] = json!({"channel": reference(replies_id.clone()), "messages": messages});
             }
+            if kind.role == Role::View {
+                operation["summary"] =
+                    "A view. The message is one item; `symbolon/v1/checkpoint.proto` has the requests.".into();
+                operation["x-streams"] = json!(kind.streams);
+            }
             if let Some(rejection) = kind.rejection {
                 operation["x-rejection"] = model.types[rejection].full_name.clone().into();
             }

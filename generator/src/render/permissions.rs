@@ -15,7 +15,7 @@ const MAX_PATTERN_BYTES: usize = 30_000;
 /// All that one context does in the broker.
 pub(super) struct Traffic<'a> {
     /// The keys that it publishes.
-    pub(super) sends: Vec<&'a str>,
+    pub(super) sends: Vec<String>,
     /// The owners whose replies it waits for.
     pub(super) awaits: Vec<&'a str>,
     /// Whether it offers a request that is answered.
@@ -25,7 +25,7 @@ pub(super) struct Traffic<'a> {
 }
 
 fn is_answered(model: &Model, grant: &Grant) -> bool {
-    model.kinds(grant).any(|kind| kind.response.is_some())
+    model.kinds(grant).any(|kind| kind.is_answered())
 }
 
 impl<'a> Traffic<'a> {
@@ -35,6 +35,8 @@ impl<'a> Traffic<'a> {
         let (events, requests): (Vec<&Kind>, Vec<&Kind>) = own.iter().partition(|kind| kind.role == Role::Event);
         let owner = |grant: &Grant| model.units[grant.owner].name.as_str();
         let served = requests.iter().map(|kind| (name.as_str(), kind.role));
+        let marked =
+            model.contexts.iter().filter(|consumer| context.unit.is_some_and(|unit| consumer.gets_markers(unit)));
         let heard = context.subscriptions.iter().map(|grant| (owner(grant), Role::Event));
         Self {
             sends: context
@@ -42,16 +44,17 @@ impl<'a> Traffic<'a> {
                 .iter()
                 .flat_map(|grant| model.kinds(grant))
                 .chain(events)
-                .map(|kind| kind.key.as_str())
+                .map(|kind| kind.key.clone())
+                .chain(marked.map(|consumer| names::marker_key(name, &consumer.name)))
                 .collect(),
             awaits: context.calls.iter().filter(|grant| is_answered(model, grant)).map(owner).collect(),
-            replies: own.iter().any(|kind| kind.response.is_some()),
+            replies: own.iter().any(|kind| kind.is_answered()),
             queues: served.chain(heard).map(|(owner, role)| (names::work_queue(name, owner, role), role)).collect(),
         }
     }
 
     pub(super) fn retries(&self) -> bool {
-        self.queues.iter().any(|(_, role)| *role != Role::Query)
+        self.queues.iter().any(|(_, role)| !role.is_read())
     }
 }
 

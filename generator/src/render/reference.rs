@@ -56,6 +56,7 @@ pub(super) fn pages(model: &Model) -> Rendered<Vec<Output>> {
             ("Queries", of_role(Role::Query)),
             ("Commands", of_role(Role::Command)),
             ("Events", of_role(Role::Event)),
+            ("Views", of_role(Role::View)),
             ("Types", types),
         ];
         sections.retain(|(_, entries)| !entries.is_empty());
@@ -85,9 +86,15 @@ fn index<'a>(model: &'a Model, owners: Vec<&'a str>) -> Index<'a> {
 }
 
 fn kind_entry(model: &Model, unit: UnitId, index: usize, kind: &Kind) -> Entry {
-    let users = model
-        .users(unit, index)
-        .map(|(context, with_actor)| format!("`{}`{}", context.name, if with_actor { ", with an actor" } else { "" }));
+    let users = model.users(unit, index).map(|(context, with_actor)| {
+        let terms = match context.scopes.iter().find(|(owner, view, _)| (*owner, *view) == (unit, index)) {
+            Some((.., prefix)) if prefix.is_empty() => ", all of it".to_owned(),
+            Some((.., prefix)) => format!(", ids that begin with \"{}\"", inline(prefix)),
+            None if with_actor => ", with an actor".to_owned(),
+            None => String::new(),
+        };
+        format!("`{}`{terms}", context.name)
+    });
     let users = Some(users.collect::<Vec<_>>().join("; "))
         .filter(|users| !users.is_empty())
         .unwrap_or_else(|| "Nobody".to_owned());
@@ -98,6 +105,11 @@ fn kind_entry(model: &Model, unit: UnitId, index: usize, kind: &Kind) -> Entry {
     };
     let routes = model.routes.iter().filter(|route| (route.owner, route.kind) == (unit, index));
     let routes = Vec::from_iter(routes.map(|route| format!("`{} {}`", route.method, route.path)));
+    let who = match kind.role {
+        Role::Event => "Who listens",
+        Role::View => "Who may read it",
+        Role::Query | Role::Command => "Who may send it",
+    };
     let rows = [
         ("Routing key", Some(format!("`{}`", kind.key))),
         ("Message", Some(spelled(model, Value::Message(kind.message)))),
@@ -105,7 +117,8 @@ fn kind_entry(model: &Model, unit: UnitId, index: usize, kind: &Kind) -> Entry {
         ("Rejections", kind.rejection.map(|rejection| spelled(model, Value::Enum(rejection)))),
         ("Visibility", visibility),
         ("HTTP", Some(routes.join("; ")).filter(|routes| !routes.is_empty())),
-        (if kind.role == Role::Event { "Who listens" } else { "Who may send it" }, Some(users)),
+        ("Streams", (!kind.streams.is_empty()).then(|| inline(&kind.streams.join(", ")))),
+        (who, Some(users)),
     ];
     let rows = rows.into_iter().filter_map(|(what, value)| Some(vec![what.to_owned(), value?])).collect();
     Entry {

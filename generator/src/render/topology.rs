@@ -86,6 +86,15 @@ fn add_context(plan: &mut Plan, model: &Model, context: &Context, traffic: &Traf
             bind(plan, names::out_exchange(sender), &names::work_queue(name, owner, kind.role), &kind.key);
         }
     }
+    for grant in context.subscriptions.iter().filter(|grant| context.gets_markers(grant.owner)) {
+        let owner = &model.units[grant.owner].name;
+        bind(
+            plan,
+            names::out_exchange(owner),
+            &names::work_queue(name, owner, Role::Event),
+            &names::marker_key(owner, name),
+        );
+    }
 }
 
 fn add_work_queue(plan: &mut Plan, context: &Context, work: &str, role: Role) {
@@ -95,7 +104,7 @@ fn add_work_queue(plan: &mut Plan, context: &Context, work: &str, role: Role) {
     bind(plan, names::dead_exchange(name), &dead, &dead);
 
     let kept = ("x-delivery-limit", json!(NO_DELIVERY_LIMIT));
-    if role == Role::Query {
+    if role.is_read() {
         // Nobody waits for a dead query, so the oldest may go.
         let bounds = [("x-max-length", json!(DEAD_QUERIES)), ("x-max-length-bytes", json!(DEAD_QUERY_BYTES))];
         return add_queue(plan, name, &dead, bounds.into_iter().chain([kept, ("x-overflow", json!("drop-head"))]));

@@ -47,9 +47,9 @@ fn a_diagnostic_reads_like_the_compilers() {
     let output =
         Project::classroom().replace(BROKER, "[\"estimate_practice\"]", "[\"estimate_practise\"]").run(&["gen"]);
     let expected = r#"error[unknown-kind]: `estimates` has no kind `estimate_practise`
-  --> broker.json:14:28
+  --> broker.json:17:28
    |
-14 |         "api": { "kinds": ["estimate_practise"] }
+17 |         "api": { "kinds": ["estimate_practise"] }
    |                            ^^^^^^^^^^^^^^^^^^^
    |
    = help: did you mean `estimate_practice`?

@@ -104,6 +104,8 @@ rules! {
         but |p| p.replace(PLANS, "response: \"Plan\"", "response: \"Plan\", visibility: PUBLIC");
     exposure: |p| p.replace(CATALOGUE, "[\"title\"]", "[\"id\"]") => RouteChanged CATALOGUE, "\"GET /e/{id}\"", but |p| p.replace(CATALOGUE, "[\"title\"]", "[\"id\", \"title\"], \"public\": true");
     route: |p| p.replace(CATALOGUE, "/e/", "/f/") => RouteChanged CATALOGUE, "\"routes\"", but |p| p.replace(CATALOGUE, "\"expose", "\"roles\": [\"r\"], \"expose");
+    streams: |p| p.replace(VIEWS, "[\"exercise\"]", "[\"task\"]") => StreamsChanged VIEWS, "streams", but |p| p.replace(BROKER, "\"all\"", "\"prefix:a\"");
+    view_name: |p| p.replace(VIEWS, "exercises", "all").replace(BROKER, "\"exercises\"", "\"all\"") => KindRenamed VIEWS, "name", but |p| p.replace(VIEWS, "retired = 2;", "retired = 2; string title = 3;");
     package: |p| p.replace(EXTRA, "catalog.v1", "catalog.v2") => PackageChanged EXTRA, "package catalog.v2;",
         but |p| p.write("contracts/catalog/v1/new.proto", "package catalog.v2; message Old {}");
     field_removal: |p| p.replace(REQUESTS, "bool retired = 5;", "reserved 5;") => FieldRemoved REQUESTS, "Exercise",

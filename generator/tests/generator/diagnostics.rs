@@ -187,6 +187,10 @@ cases! {
     unknown_path_parameter: |p| p.route(r#""GET /{key}": {"kind": "get_exercise", "expose": []}"#) => UnknownField CATALOGUE, "key", "id";
     misspelt_exposure: |p| p.route(r#""GET /": {"kind": "get_exercise", "expose": ["titel"]}"#) => UnknownField CATALOGUE, "\"titel\"", "`title`";
     message_exposed_whole: |p| p.route(r#""GET /": {"kind": "get_exercise", "expose": ["next"]}"#).replace(REQUESTS, "retired = 5;", "retired = 5; Exercise next = 6;") => UnknownField CATALOGUE, "\"next\"", "next.title";
+    view_without_streams: |p| p.replace(VIEWS, "[\"exercise\"]", "[]") => InvalidOption VIEWS, "streams";
+    view_named_as_a_kind: |p| p.replace(VIEWS, "exercises", "get_exercise") => DuplicateKind VIEWS, "ExerciseStanding";
+    view_for_a_caller: |p| p.replace(BROKER, "\"get_exercise\"", "\"exercises\"") => WrongRole BROKER, "\"exercises\"";
+    unknown_scope: |p| p.replace(BROKER, "\"all\"", "\"*\"") => InvalidValue BROKER, "\"*\"";
     absolute_service_path: |p| p.replace(CATALOGUE, "\"catalog\": {}", "\"catalog\": {\"path\": \"/srv\"}") => InvalidValue CATALOGUE, "\"/srv\"";
     long_package_name: |p| p.write("contracts/catalog/v1/x.proto", format!("package {}; message M {{}}", "p".repeat(260))) => NameTooLong CATALOGUE, "";
     crate_without_a_manifest: |p| p.write("generated/rust/old/.DS_Store", "") => ForeignFile "generated/rust/old", "";

@@ -107,7 +107,7 @@ fn the_asyncapi_parser_accepts_the_documents() {
     let script = "const {Parser} = require('@asyncapi/parser');
         new Parser().parse(require('fs').readFileSync(process.argv[1], 'utf8')).then(({document, diagnostics}) =>
             console.log(document?.operations().length, JSON.stringify(diagnostics.filter(each => each.severity == 0))))";
-    for (project, operations) in [(hostile.path(""), 14), (repository().join("tests/owners"), 6)] {
+    for (project, operations) in [(hostile.path(""), 15), (repository().join("tests/owners"), 8)] {
         let mut node = Command::new("node");
         node.args(["-e", script]).arg(project.join("generated/docs/asyncapi.json")).env("NODE_PATH", tool(""));
         let output = node.output().unwrap();

@@ -48,7 +48,9 @@ fn gen_mends_all_three_and_touches_nothing_else() {
 
 #[test]
 fn output_is_the_same_in_another_folder() {
-    for (path, (text, _)) in Project::generated().snapshot() {
+    let project = Project::with_routes();
+    project.assert_generates();
+    for (path, (text, _)) in project.snapshot() {
         assert!(text == fs::read_to_string(repository().join(&path)).unwrap(), "{path} differs: run `cargo gen`");
     }
 }

@@ -19,6 +19,7 @@ fn routes<'a>(plan: &'a Plan, exchange: &str) -> Vec<(&'a str, &'a str)> {
 #[test]
 fn an_exchange_leads_only_to_what_was_granted() {
     let expected = [
+        ("catalog.view.exercises", "catalog.views"),
         ("practice.event.plan_review_due", "notifications.events.practice"),
         ("practice.event.plan_saved", "notifications.events.practice"),
         ("practice.command.add_to_roster", "practice.commands"),
@@ -49,7 +50,9 @@ fn every_binding_and_dead_letter_has_somewhere_to_go() {
         assert!(plan.exchanges.iter().any(|exchange| exchange.name == binding.source), "{binding:?}");
         assert!(plan.queues.iter().any(|queue| queue.name == binding.destination), "{binding:?}");
     }
-    for queue in plan.queues.iter().filter(|queue| !queue.name.ends_with(".queries.dead")) {
+    for queue in
+        plan.queues.iter().filter(|queue| ![".queries.dead", ".views.dead"].iter().any(|end| queue.name.ends_with(end)))
+    {
         let argument = |name: &str| queue.arguments[name].as_str().unwrap();
         assert_eq!((argument("x-dead-letter-strategy"), argument("x-overflow")), ("at-least-once", "reject-publish"));
         assert!(

@@ -16,6 +16,7 @@ pub(crate) const COMMON: &str = "contracts/common/v1/common.proto";
 pub(crate) const ESTIMATES: &str = "contracts/estimates/v1/estimates.proto";
 pub(crate) const REQUESTS: &str = "contracts/catalog/v1/requests.proto";
 pub(crate) const EVENTS: &str = "contracts/catalog/v1/events.proto";
+pub(crate) const VIEWS: &str = "contracts/catalog/v1/views.proto";
 pub(crate) const ENVELOPES: &str = "contracts/catalog/v1/envelopes.proto";
 
 pub(crate) fn repository() -> &'static Path {

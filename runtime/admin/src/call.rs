@@ -3,16 +3,15 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use prost::Message;
 use prost_reflect::DynamicMessage;
 use serde_json::json;
-use symbolon::{Outline, OutlinedKind};
+use symbolon::OutlinedKind;
 use symbolon_core::{Actor, Call, CallError, Uuid};
-use symbolon_runtime::{Service, Settings};
-use symbolon_wire::{Invalid, Kind, Manifest, Outgoing, Owner, Role, Target, names};
+use symbolon_wire::{Kind, Outgoing, Role, Target};
 
-use crate::{note, say};
+use crate::{note, say, stand_in};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -46,19 +45,16 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(project: &Path, options: Options) -> Result<u8> {
-    let outline = outline(project)?;
-    let (outlined, manifest) = resolve(&outline, &options)?;
+    let outline = stand_in::outline(project)?;
+    let (outlined, manifest) = stand_in::resolve(&outline, &options.context, &options.kind)?;
     let response_type = outlined
         .response
         .clone()
-        .with_context(|| format!("`{}` is not answered, so only a handler can send it", options.kind))?;
+        .with_context(|| format!("`{}` is a view or a private command, so it cannot be called", options.kind))?;
     let request = request(outlined, manifest.sends[0], options)?;
     let command_id = request.target.as_ref().map(|target| target.command_id);
 
-    let mut settings = Settings::from_env(&manifest)?;
-    // The context's own service may be using its port.
-    settings.health_addr = "127.0.0.1:0".to_owned();
-    let caller = Service::builder(manifest).start(settings).await?;
+    let caller = stand_in::start(manifest).await?;
     let result = caller.transport().send(request).await;
     caller.stop().await;
 
@@ -80,52 +76,6 @@ pub(crate) async fn run(project: &Path, options: Options) -> Result<u8> {
         }
         Err(error) => Err(error.into()),
     }
-}
-
-pub(crate) fn outline(project: &Path) -> Result<Outline> {
-    symbolon::outline(project).map_err(|problems| {
-        anyhow!(
-            "the project has errors, which `symbolon gen` shows: {}",
-            problems.first().map_or("", |first| &first.message)
-        )
-    })
-}
-
-/// The kind, and a manifest that grants it alone. Generated code would have these as statics.
-fn resolve<'a>(outline: &'a Outline, options: &Options) -> Result<(&'a OutlinedKind, Manifest)> {
-    let spelled = |kind: &OutlinedKind| format!("{}.{}", kind.owner, kind.name);
-    let grant = |kind: &'a OutlinedKind| kind.callers.iter().find(|grant| grant.context == options.context);
-    let Some((outlined, grant)) =
-        outline.kinds.iter().find(|kind| spelled(kind) == options.kind).and_then(|kind| Some((kind, grant(kind)?)))
-    else {
-        let granted: Vec<String> = outline.kinds.iter().filter(|kind| grant(kind).is_some()).map(spelled).collect();
-        let granted = if granted.is_empty() { "nothing".to_owned() } else { granted.join(", ") };
-        bail!("broker.json does not let `{}` send `{}`; it may send {granted}", options.context, options.kind);
-    };
-    let forever = |text: &str| &*text.to_owned().leak();
-    let owner = forever(&outlined.owner);
-    let kind: &'static Kind = Box::leak(Box::new(Kind {
-        owner: Box::leak(Box::new(Owner { name: owner, kinds: &[] })),
-        name: forever(&outlined.name),
-        key: forever(&names::key(owner, outlined.role, &outlined.name)),
-        role: outlined.role,
-        visibility: outlined.visibility,
-        number: outlined.number,
-        reply_number: outlined.reply_number,
-        encode_staged: |_| Err(Invalid::malformed("this program stages nothing")),
-    }));
-    let manifest = Manifest {
-        system: forever(&outline.system),
-        context: forever(&options.context),
-        persisted: false,
-        owner: None,
-        callers: &[],
-        sends: vec![kind].leak(),
-        vouches_to: Vec::from_iter(grant.allow_actor.then_some(owner)).leak(),
-        subscriptions: &[],
-        retry_seconds: &[],
-    };
-    Ok((outlined, manifest))
 }
 
 fn request(outlined: &OutlinedKind, kind: &'static Kind, options: Options) -> Result<Outgoing> {

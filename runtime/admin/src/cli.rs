@@ -10,7 +10,7 @@ use clap::{Parser, Subcommand};
 use crate::credentials::Credentials;
 use crate::deployment::Deployment;
 use crate::management::Management;
-use crate::{call, database, dead, dev, migrate, note, outbox, provision, say};
+use crate::{call, checkpoint, database, dead, dev, migrate, note, outbox, provision, say};
 
 /// Provisions, runs and inspects a Symbolon deployment.
 ///
@@ -54,6 +54,9 @@ enum Command {
     /// Show what is waiting to be published, or publish events again
     #[command(subcommand)]
     Outbox(outbox::Command),
+    /// Compare and repair consumers' copies, and read views
+    #[command(subcommand)]
+    Checkpoint(checkpoint::Command),
     /// Send a query or a command, and print the answer as JSON
     Call(call::Options),
     /// Print a bearer token of the local issuer that `dev` runs
@@ -104,6 +107,7 @@ async fn execute(project: &Path, command: Command) -> Result<u8> {
         }
         Command::Dead(command) => dead::run(&deployment()?, command).await,
         Command::Token(options) => dev::token(&options).map(say).map(|()| 0),
+        Command::Checkpoint(command) => checkpoint::run(&deployment()?, command).await,
         Command::Call(options) => call::run(project, options).await,
     }
 }

@@ -3,6 +3,7 @@
 //! The program is the interface. The library serves Symbolon's own tests and benchmarks.
 
 mod call;
+mod checkpoint;
 mod cli;
 #[doc(hidden)]
 pub mod credentials;
@@ -21,6 +22,7 @@ mod outbox;
 mod output;
 #[doc(hidden)]
 pub mod provision;
+mod stand_in;
 
 pub use cli::run;
 use output::{note, say};

@@ -126,7 +126,7 @@ async fn resend(server: &Server, deployment: &Deployment, chosen: Resend) -> Res
     Ok(())
 }
 
-fn persisted<'a>(deployment: &'a Deployment, chosen: Option<&'a str>) -> Result<Vec<&'a str>> {
+pub(crate) fn persisted<'a>(deployment: &'a Deployment, chosen: Option<&'a str>) -> Result<Vec<&'a str>> {
     let all: Vec<&str> = deployment
         .plan
         .contexts

@@ -10,8 +10,11 @@ CREATE INDEX receipts_by_age ON symbolon.receipts (created_at);
 
 -- The guard of every projected state, and the state of those that are documents. A removal keeps its row.
 CREATE TABLE symbolon.copies (
+    epoch    bigint NOT NULL,
     revision bigint NOT NULL,
     index    bigint NOT NULL,
+    -- When an event last changed it. Null after a repair.
+    event_at timestamptz,
     schema   integer,
     present  boolean NOT NULL,
     model    text COLLATE "C" NOT NULL,
@@ -21,6 +24,17 @@ CREATE TABLE symbolon.copies (
     state    jsonb,
     PRIMARY KEY (model, id, stream)
 ) WITH (fillfactor = 85);
+
+-- For each view that a read model follows: how far its run has come, and what an operator wants.
+CREATE TABLE symbolon.follows (
+    view       text PRIMARY KEY,
+    model      text NOT NULL,
+    -- Of the last checkpoint that was repaired from. Its owner's events of an earlier one are void.
+    epoch      bigint NOT NULL,
+    generation bigint NOT NULL,
+    progress   jsonb NOT NULL,
+    wanted     jsonb
+);
 
 COMMENT ON COLUMN symbolon.outbox.created_at IS 'For a timer, when it falls due. Until then it is no backlog.';
 
@@ -75,7 +89,7 @@ END $$;
 -- state was the newest. A member with no model changes no guard.
 CREATE FUNCTION symbolon.consume(
     event_ids uuid[], subscriptions text[],
-    models text[], ids text[], streams text[], revisions bigint[], indexes bigint[], presents boolean[], schemas integer[], states text[],
+    models text[], ids text[], streams text[], epochs bigint[], revisions bigint[], indexes bigint[], presents boolean[], schemas integer[], states text[],
     row_members bigint[], row_ids uuid[], row_keys text[], row_headers text[], row_bodies bytea[], row_waits double precision[],
     lease double precision
 ) RETURNS TABLE (place bigint, is_newest boolean)
@@ -85,8 +99,8 @@ BEGIN
     RETURN QUERY
     WITH member AS (
         SELECT DISTINCT ON (m.event_id, m.subscription) *
-        FROM unnest(event_ids, subscriptions, models, ids, streams, revisions, indexes, presents, schemas, states)
-            WITH ORDINALITY m (event_id, subscription, model, id, stream, revision, index, present, schema, state, n)
+        FROM unnest(event_ids, subscriptions, models, ids, streams, epochs, revisions, indexes, presents, schemas, states)
+            WITH ORDINALITY m (event_id, subscription, model, id, stream, epoch, revision, index, present, schema, state, n)
         ORDER BY m.event_id, m.subscription
     ), received AS (
         INSERT INTO symbolon.receipts AS r (id, subscription) SELECT m.event_id, m.subscription FROM member m
@@ -94,15 +108,18 @@ BEGIN
     ), won AS (
         SELECT m.* FROM member m JOIN received r ON r.id = m.event_id AND r.subscription = m.subscription
     ), newest AS (
-        SELECT DISTINCT ON (w.model, w.id, w.stream) * FROM won w WHERE w.model IS NOT NULL
-        ORDER BY w.model, w.id, w.stream, w.revision DESC, w.index DESC
+        SELECT DISTINCT ON (w.model, w.id, w.stream) * FROM won w WHERE w.model IS NOT NULL AND NOT EXISTS (
+            SELECT FROM symbolon.follows f
+            WHERE f.model = w.model AND split_part(f.view, '.', 1) = split_part(w.stream, '.', 1) AND f.epoch > w.epoch
+        )
+        ORDER BY w.model, w.id, w.stream, w.epoch DESC, w.revision DESC, w.index DESC
     ), copied AS (
-        INSERT INTO symbolon.copies AS c (model, id, stream, revision, index, present, schema, state)
-        SELECT w.model, w.id, w.stream, w.revision, w.index, w.present, w.schema, w.state::jsonb FROM newest w
+        INSERT INTO symbolon.copies AS c (model, id, stream, epoch, revision, index, event_at, present, schema, state)
+        SELECT w.model, w.id, w.stream, w.epoch, w.revision, w.index, now(), w.present, w.schema, w.state::jsonb FROM newest w
         ON CONFLICT (model, id, stream) DO UPDATE SET
-            revision = excluded.revision, index = excluded.index,
+            epoch = excluded.epoch, revision = excluded.revision, index = excluded.index, event_at = excluded.event_at,
             present = excluded.present, schema = excluded.schema, state = excluded.state
-        WHERE (excluded.revision, excluded.index) > (c.revision, c.index)
+        WHERE (excluded.epoch, excluded.revision, excluded.index) > (c.epoch, c.revision, c.index)
         RETURNING c.model COLLATE "default", c.id COLLATE "default", c.stream COLLATE "default"
     ), staged AS (
         -- Ids are derived, and a timer can outlast the receipt of the event that set it.

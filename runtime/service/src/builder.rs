@@ -25,6 +25,8 @@ pub struct Builder {
     pub(crate) subscribers: Vec<Subscriber>,
     /// Each publication's name, and the key of the event that it gives.
     pub(crate) publishes: Vec<(&'static str, &'static str)>,
+    pub(crate) streams: Vec<crate::checkpoint::Stream>,
+    pub(crate) follows: Vec<crate::checkpoint::Copy>,
     pub(crate) store: LateStore,
     /// By a signal, which may come while a resource is still starting.
     pub(crate) asked_to_stop: CancellationToken,
@@ -64,6 +66,8 @@ impl Builder {
             commands: Vec::new(),
             subscribers: Vec::new(),
             publishes: Vec::new(),
+            streams: Vec::new(),
+            follows: Vec::new(),
             store: LateStore::default(),
             asked_to_stop: CancellationToken::new(),
             #[cfg(feature = "postgres")]

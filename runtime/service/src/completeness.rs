@@ -12,8 +12,14 @@ impl Builder {
     pub(crate) fn problems(&self) -> Vec<String> {
         let mut problems = self.request_problems();
         problems.extend(self.subscription_problems());
-        problems.extend(twins("aggregate", self.commands.iter().map(|command| command.home())));
-        problems.extend(twins("read model", self.subscribers.iter().flat_map(|subscriber| &subscriber.home)));
+        problems.extend(self.view_problems());
+        let shown = self.streams.iter().map(|stream| &stream.home);
+        problems.extend(twins("aggregate", self.commands.iter().map(|command| command.home()).chain(shown)));
+        let followed = self.follows.iter().map(|copy| &copy.home);
+        problems.extend(twins(
+            "read model",
+            self.subscribers.iter().flat_map(|subscriber| &subscriber.home).chain(followed),
+        ));
         if self.limits.concurrency == 0 || self.limits.calls_in_flight == 0 {
             problems.push("`concurrency` and `calls_in_flight` must be at least 1".to_owned());
         }
@@ -36,12 +42,48 @@ impl Builder {
                     .push(format!("`{}` belongs to `{}`, so `{context}` cannot handle it", kind.key, kind.owner.name));
             }
         }
-        for kind in self.own_kinds().iter().filter(|kind| kind.role != Role::Event) {
+        for kind in self.own_kinds().iter().filter(|kind| matches!(kind.role, Role::Query | Role::Command)) {
             match handlers.get(kind.key) {
                 None => problems
                     .push(format!("`{}` has no handler; register `{context}_messaging::{}(…)`", kind.key, kind.name)),
                 Some(count @ 2..) => problems.push(format!("`{}` has {count} handlers", kind.key)),
                 Some(_) => {}
+            }
+        }
+        problems
+    }
+
+    fn view_problems(&self) -> Vec<String> {
+        let (context, mut problems) = (self.manifest.context, Vec::new());
+        for stream in &self.streams {
+            if stream.view.owner.name != context || !stream.view.streams.contains(&stream.home.name) {
+                problems.push(format!("`{}` has no stream `{}` in `{context}`", stream.view.key, stream.home.name));
+            }
+        }
+        for (view, name) in self.own_kinds().iter().flat_map(|view| view.streams.iter().map(move |name| (view, name))) {
+            if self.streams.iter().filter(|stream| stream.view == *view && stream.home.name == *name).count() != 1 {
+                problems.push(format!(
+                    "the stream `{name}` of `{}` needs one `{context}_messaging::{}(…)`",
+                    view.key, view.name
+                ));
+            }
+        }
+        let (mut views, mut streams) = (HashSet::new(), HashSet::new());
+        for copy in &self.follows {
+            let (view, model) = (copy.view, copy.home.name);
+            if view.role != Role::View || !self.manifest.sends.contains(&view) || !self.manifest.persisted {
+                problems.push(format!(
+                    "to follow `{}`, `{context}` needs a database and a place among its `readers` in broker.json",
+                    view.key
+                ));
+            }
+            if !views.insert(view.key)
+                || !view.streams.iter().all(|stream| streams.insert((model, view.owner.name, stream)))
+            {
+                problems.push(format!(
+                    "`{}` is followed twice, or shares a stream with another view that `{model}` follows",
+                    view.key
+                ));
             }
         }
         problems

@@ -6,6 +6,7 @@ mod adaptors;
 mod aggregates;
 mod backoff;
 mod builder;
+mod checkpoint;
 mod client;
 mod clock;
 mod completeness;
@@ -38,6 +39,7 @@ pub mod parts {
     pub use crate::adaptors::persistence::{Postgres, migrations};
     #[cfg(feature = "http-client")]
     pub use crate::adaptors::{http::client as http_client, install_tls};
+    pub use crate::checkpoint::{Progress, Report, Wanted};
     pub use crate::clock::Clock;
     pub use crate::dispatch::derived_id;
     pub use crate::node::Adaptors;

@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use crate::adaptors::http::serve_health;
 use crate::adaptors::messaging::Amqp;
+use crate::checkpoint::{Copy, views};
 use crate::client::{Client, LateClient};
 use crate::clock::Clock;
 use crate::dispatch::{self, Commands, Events, Queries};
@@ -137,7 +138,7 @@ impl Builder {
     }
 
     async fn launch(self, adaptors: Adaptors, health: Option<TcpListener>) -> Result<Service, StartError> {
-        let Self { manifest, limits, client, resources, queries, commands, subscribers, .. } = self;
+        let Self { manifest, limits, client, resources, queries, commands, subscribers, streams, follows, .. } = self;
         let store = adaptors.store.clone().inspect(|store| drop(self.store.set(Arc::clone(store))));
         let node = Arc::new(Node::new(manifest, limits, adaptors));
         node.metrics.readiness.set(LIFECYCLE, false);
@@ -162,26 +163,35 @@ impl Builder {
             }
             service.resources.get_mut().push((name, resource));
         }
-        let context = manifest.context;
+        let (context, relay) = (manifest.context, store.map(|store| Relay::start(&node, store)));
+        let queue = |role| names::work_queue(context, context, role);
+        // A request would get a wrong answer from a copy that is still empty.
+        let follow = |copy: Copy| Some(copy.follow(&node, relay.as_ref()?, service.transport()));
+        let first_loads: Vec<_> = follows.into_iter().filter_map(follow).collect();
         if let Some(owner) = manifest.owner.filter(|_| !queries.is_empty()) {
-            dispatch::start(
-                &node,
-                names::work_queue(context, context, Role::Query),
-                Queries::new(&node, owner, queries),
-            );
+            let handlers = queries.into_iter().map(|query| (query.kind.key, query.handler)).collect();
+            dispatch::start(&node, queue(Role::Query), Queries::new(&node, owner, Role::Query, handlers), &first_loads);
         }
-        if let Some(store) = store {
-            let relay = Relay::start(&node, store);
-            if let Some(owner) = manifest.owner.filter(|_| !commands.is_empty()) {
+        if let Some((owner, relay)) = manifest.owner.zip(relay.as_ref()) {
+            if !commands.is_empty() {
                 dispatch::start(
                     &node,
-                    names::work_queue(context, context, Role::Command),
-                    Commands::new(&node, owner, commands, Arc::clone(&relay)),
+                    queue(Role::Command),
+                    Commands::new(&node, owner, commands, Arc::clone(relay)),
+                    &first_loads,
                 );
             }
-            for events in Events::by_owner(&node, subscribers, &relay) {
-                dispatch::start(&node, events.queue.clone(), events);
+            if !streams.is_empty() {
+                dispatch::start(
+                    &node,
+                    queue(Role::View),
+                    Queries::new(&node, owner, Role::View, views(&node, streams, relay)),
+                    &[],
+                );
             }
+        }
+        for events in relay.map(|relay| Events::by_owner(&node, subscribers, &relay)).unwrap_or_default() {
+            dispatch::start(&node, events.queue.clone(), events, &[]);
         }
         node.metrics.readiness.set(LIFECYCLE, true);
         tracing::info!(context, health_addr = health_addr.map(tracing::field::display), "started");

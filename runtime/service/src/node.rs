@@ -1,8 +1,10 @@
 //! What all parts of one running replica share.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use symbolon_wire::{Manifest, names};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -39,6 +41,8 @@ pub(crate) struct Node {
     pub(crate) closed: CancellationToken,
     /// What a drain waits for.
     pub(crate) work: TaskTracker,
+    /// The greatest that each owner's events have had.
+    pub(crate) epochs: watch::Sender<HashMap<&'static str, u64>>,
     user_prefix: String,
 }
 
@@ -55,6 +59,7 @@ impl Node {
             halted: CancellationToken::new(),
             closed: CancellationToken::new(),
             work: TaskTracker::new(),
+            epochs: watch::Sender::default(),
             user_prefix: names::principal(&adaptors.deployment, ""),
         }
     }
@@ -62,6 +67,12 @@ impl Node {
     /// The context whose broker user this is, in this deployment.
     pub(crate) fn context_of<'a>(&self, user: &'a str) -> Option<&'a str> {
         user.strip_prefix(&self.user_prefix)
+    }
+
+    pub(crate) fn note_epoch(&self, owner: &'static str, epoch: u64) {
+        if epoch > self.epochs.borrow().get(owner).copied().unwrap_or(0) {
+            self.epochs.send_modify(|epochs| *epochs.entry(owner).or_default() = epoch);
+        }
     }
 
     /// Runs `task` as work that a drain waits for.

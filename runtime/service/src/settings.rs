@@ -79,6 +79,10 @@ pub struct Limits {
     /// How long outcomes, receipts and finished outbox rows are kept. After that a command id is new
     /// again, so an older command or event is dead-lettered rather than run. 30 days.
     pub retention: Duration,
+    /// How long an owner keeps a checkpoint that its reader has not released. An hour.
+    pub checkpoint_life: Duration,
+    /// How often a read model that follows a view is compared and repaired. A day.
+    pub follow_interval: Duration,
     /// Connections to the database. 10.
     pub database_connections: u32,
 }
@@ -93,6 +97,8 @@ impl Default for Limits {
             clock_skew: Duration::from_secs(5),
             drain_timeout: Duration::from_secs(20),
             retention: Duration::from_secs(30 * 24 * 60 * 60),
+            checkpoint_life: Duration::from_secs(60 * 60),
+            follow_interval: Duration::from_secs(24 * 60 * 60),
             database_connections: 10,
         }
     }

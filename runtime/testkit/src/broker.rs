@@ -134,7 +134,11 @@ impl Broker for MemoryBroker {
                 Published::Returned
             }
             _ => {
-                server.dice.arrivals().into_iter().for_each(|hold| server.route_after(hold, message.clone()));
+                server
+                    .dice
+                    .arrivals([".event.", ".marker."].iter().any(|role| message.label.contains(role)))
+                    .into_iter()
+                    .for_each(|hold| server.route_after(hold, message.clone()));
                 if step == Step::Succeeds { Published::Routed } else { Published::Unknown("a disturbance".to_owned()) }
             }
         };

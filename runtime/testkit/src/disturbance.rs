@@ -24,12 +24,15 @@ pub struct Disturbance {
     pub reorder: f64,
     /// That a publication, a commit or an acknowledgement fails, or succeeds and is not heard of.
     pub fail: f64,
+    /// That an event is confirmed and never arrives. Only a checkpoint mends that.
+    pub lose: f64,
 }
 
 impl Disturbance {
     /// A fifth of the messages are duplicated, a third reordered, and a tenth of the steps fail.
+    /// Nothing is lost.
     pub fn seeded(seed: u64) -> Self {
-        Self { seed, duplicate: 0.2, reorder: 0.33, fail: 0.1 }
+        Self { seed, duplicate: 0.2, reorder: 0.33, fail: 0.1, lose: 0.0 }
     }
 }
 
@@ -66,9 +69,13 @@ impl Dice {
     }
 
     /// For each time that one message arrives, how long it is held back.
-    pub(crate) fn arrivals(&self) -> Vec<Duration> {
+    pub(crate) fn arrivals(&self, can_be_lost: bool) -> Vec<Duration> {
         let (chances, random) = &mut *locked(&self.0);
-        let times = 1 + usize::from(random.f64() < chances.duplicate);
+        let times = if can_be_lost && random.f64() < chances.lose {
+            0
+        } else {
+            1 + usize::from(random.f64() < chances.duplicate)
+        };
         let hold = |_| if random.f64() < chances.reorder { random.u64(1..=LONGEST_HOLD_MILLISECONDS) } else { 0 };
         (0..times).map(hold).map(Duration::from_millis).collect()
     }

@@ -6,6 +6,7 @@
 
 mod broker;
 mod browsers;
+mod checkpoints;
 mod disturbance;
 mod given;
 mod outbox;

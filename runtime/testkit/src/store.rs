@@ -7,33 +7,46 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use symbolon_core::staged::Change;
-use symbolon_core::{BoxFuture, Projection, Uuid, Versioned};
+use symbolon_core::{BoxFuture, Projection, Timestamp, Uuid, Versioned};
 use symbolon_runtime::locked;
+use symbolon_runtime::parts::Clock;
+use symbolon_runtime::ports::checkpoints::{Copies, Follow, Snapshots};
 use symbolon_runtime::ports::store::*;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 
+use crate::checkpoints::Kept;
 use crate::disturbance::{Dice, Step};
 use crate::outbox::Outbox;
 
 pub(crate) struct MemoryStore {
-    tables: Mutex<Tables>,
+    pub(crate) tables: Mutex<Tables>,
     changed: Notify,
+    pub(crate) follow_changed: watch::Sender<()>,
+    pub(crate) clock: Clock,
     dice: Arc<Dice>,
 }
 
-/// A revision and an index, and the state unless it was removed.
-type Copy = ((u64, u32), Option<State>);
+#[derive(Clone)]
+pub(crate) struct Copy {
+    pub(crate) guard: Guard,
+    pub(crate) event_at: Option<Timestamp>,
+    /// `None` if it was removed.
+    pub(crate) state: Option<State>,
+}
 
 #[derive(Default)]
-struct Tables {
-    aggregates: HashMap<(&'static str, String), (u64, Option<State>)>,
+pub(crate) struct Tables {
+    pub(crate) aggregates: BTreeMap<(&'static str, String), (u64, Option<State>)>,
     outcomes: HashMap<(&'static str, Uuid), Vec<(Outcome, Instant)>>,
     receipts: HashMap<ReceiptKey, Instant>,
     /// By model and id, then by stream.
-    copies: BTreeMap<(&'static str, String), BTreeMap<String, Copy>>,
+    pub(crate) copies: BTreeMap<(&'static str, String), BTreeMap<String, Copy>>,
     increments: Vec<State>,
-    outbox: Outbox,
+    pub(crate) outbox: Outbox,
+    pub(crate) checkpoints: Vec<Kept>,
+    /// By view.
+    pub(crate) follows: HashMap<&'static str, Follow>,
 }
 
 fn is_unstorable(state: &State) -> bool {
@@ -68,12 +81,16 @@ impl Tables {
         Committed::Yes
     }
 
-    fn consume(&mut self, Consumption { receipt, rows, projected }: &Consumption) -> Result<Consumed, StoreError> {
+    fn consume(
+        &mut self,
+        Consumption { receipt, rows, projected }: &Consumption,
+        now: Timestamp,
+    ) -> Result<Consumed, StoreError> {
         if self.receipts.contains_key(receipt) {
             return Ok(Consumed::Before);
         }
         if let Some(projected) = projected {
-            self.project(projected)?;
+            self.project(projected, now)?;
         }
         self.receipts.insert(*receipt, Instant::now());
         rows.iter().for_each(|row| self.outbox.insert(row));
@@ -82,7 +99,8 @@ impl Tables {
 
     fn project(
         &mut self,
-        Projected { home, stream, id, revision, index, change }: &Projected,
+        Projected { home, stream, id, guard, change }: &Projected,
+        now: Timestamp,
     ) -> Result<(), StoreError> {
         let state = match change {
             Projection::Replace(state) if is_unstorable(state) => {
@@ -96,16 +114,16 @@ impl Tables {
             }
         };
         let streams = self.copies.entry((home.name, id.clone())).or_default();
-        if streams.get(stream).is_none_or(|(guard, _)| *guard < (*revision, *index)) {
-            streams.insert(stream.clone(), ((*revision, *index), state));
+        if streams.get(stream).is_none_or(|copy| copy.guard < *guard) {
+            streams.insert(stream.clone(), Copy { guard: *guard, event_at: Some(now), state });
         }
         Ok(())
     }
 }
 
 impl MemoryStore {
-    pub(crate) fn new(dice: Arc<Dice>) -> Self {
-        Self { tables: Mutex::default(), changed: Notify::new(), dice }
+    pub(crate) fn new(dice: Arc<Dice>, clock: Clock) -> Self {
+        Self { tables: Mutex::default(), changed: Notify::new(), follow_changed: watch::Sender::default(), clock, dice }
     }
 
     pub(crate) fn increments<T: Clone + 'static>(&self) -> Vec<T> {
@@ -114,14 +132,14 @@ impl MemoryStore {
     }
 
     /// Other tasks get a turn first, as they would during a round trip, so that replicas can race.
-    fn with<'a, T>(&'a self, work: impl FnOnce(&mut Tables) -> T + Send + 'a) -> Stored<'a, T> {
+    pub(crate) fn with<'a, T>(&'a self, work: impl FnOnce(&mut Tables) -> T + Send + 'a) -> Stored<'a, T> {
         Box::pin(async {
             tokio::task::yield_now().await;
             Ok(work(&mut locked(&self.tables)))
         })
     }
 
-    fn write<'a, T: Send>(
+    pub(crate) fn write<'a, T: Send>(
         &'a self,
         work: impl FnOnce(&mut Tables) -> Result<T, StoreError> + Send + 'a,
     ) -> Stored<'a, T> {
@@ -141,7 +159,7 @@ impl Store for MemoryStore {
             let outcomes = command.and_then(|command| tables.outcomes.get(&(command.caller, command.command_id)));
             let outcomes = outcomes.into_iter().flatten().map(|(outcome, _)| outcome.clone()).collect();
             let receipt = command.and_then(|command| tables.outbox.find(command.request_id, command.caller));
-            Loaded { version, state, outcomes, receipt }
+            Loaded { epoch: 0, version, state, outcomes, receipt }
         })
     }
 
@@ -154,14 +172,22 @@ impl Store for MemoryStore {
     }
 
     fn consume(&self, consumption: Arc<Consumption>) -> Stored<'_, Consumed> {
-        self.write(move |tables| tables.consume(&consumption))
+        self.write(move |tables| tables.consume(&consumption, self.clock.now()))
     }
 
     fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Option<Versioned<State>>> {
         self.with(move |tables| {
             let mut streams = tables.copies.get(&(home.name, id))?.values();
-            streams.find_map(|((version, _), state)| Some(Versioned { state: state.clone()?, version: *version }))
+            streams.find_map(|copy| Some(Versioned { state: copy.state.clone()?, version: copy.guard.revision }))
         })
+    }
+
+    fn snapshots(&self) -> &dyn Snapshots {
+        self
+    }
+
+    fn copies(&self) -> &dyn Copies {
+        self
     }
 
     /// Exact, so that a test can advance by weeks without a poll for every half second of them.

@@ -141,7 +141,7 @@ impl System {
     pub fn store_of(&self, context: &str) -> Arc<dyn Store> {
         locked(&self.stores)
             .entry(context.to_owned())
-            .or_insert_with(|| Arc::new(MemoryStore::new(Arc::clone(&self.dice))))
+            .or_insert_with(|| Arc::new(MemoryStore::new(Arc::clone(&self.dice), self.clock)))
             .clone()
     }
 

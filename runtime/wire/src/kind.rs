@@ -27,6 +27,8 @@ pub enum Role {
     Command,
     /// A fact that an owner committed.
     Event,
+    /// What consumers may copy of the owner's aggregates, through checkpoints.
+    View,
 }
 
 impl Role {
@@ -36,7 +38,13 @@ impl Role {
             Self::Query => "query",
             Self::Command => "command",
             Self::Event => "event",
+            Self::View => "view",
         }
+    }
+
+    /// Whether it is answered at once or not at all, and so is neither retried nor replayed.
+    pub fn is_read(self) -> bool {
+        matches!(self, Self::Query | Self::View)
     }
 }
 
@@ -51,7 +59,7 @@ pub enum Visibility {
     Private = 2,
 }
 
-/// One member of an envelope.
+/// One member of an envelope, or a view.
 pub struct Kind {
     /// Who offers it.
     pub owner: &'static Owner,
@@ -67,6 +75,8 @@ pub struct Kind {
     pub number: u32,
     /// The field number of its response in the reply envelope, or 0 if it has none.
     pub reply_number: u32,
+    /// For a view, the aggregate types that it has items of.
+    pub streams: &'static [&'static str],
     /// Encodes a plain message that a handler staged.
     pub encode_staged: fn(Box<dyn Any + Send>) -> Result<Vec<u8>, Invalid>,
 }

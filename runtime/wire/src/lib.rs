@@ -1,6 +1,7 @@
 //! What Symbolon's generated code shares with its runtime: envelopes, checks, registrations and the
 //! client's transport. Application code uses the generated crates, not this one.
 
+pub mod checkpoint;
 mod client;
 mod codec;
 pub mod envelope;
@@ -20,10 +21,11 @@ pub use client::{Answer, Outgoing, Target, Transport};
 pub use codec::{Checked, Codec, Depth, decode, encode};
 pub use invalid::{Invalid, Problem};
 pub use kind::{Kind, Owner, Role, Typed, Visibility, encode_staged};
-pub use manifest::{Caller, Manifest};
+pub use manifest::{Caller, Manifest, Scope};
 pub use prost::bytes::Bytes;
 #[doc(hidden)]
 pub use prost_types;
 pub use registration::{
-    CommandRegistration, Decide, Failure, ProjectionRegistration, QueryRegistration, React, Respond, Subscription,
+    CommandRegistration, Decide, Failure, Payload, ProjectionRegistration, QueryRegistration, React, Respond, Show,
+    Subscription, ViewRegistration,
 };

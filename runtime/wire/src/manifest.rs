@@ -15,7 +15,9 @@ pub struct Manifest {
     pub owner: Option<&'static Owner>,
     /// Who may send its requests. It holds its own private commands.
     pub callers: &'static [Caller],
-    /// The requests that it may send.
+    /// How much of each of its views each caller may read.
+    pub scopes: &'static [Scope],
+    /// The requests that it may send, and the views that it may read.
     pub sends: &'static [&'static Kind],
     /// The owners that accept an actor from it.
     pub vouches_to: &'static [&'static str],
@@ -36,10 +38,23 @@ pub struct Caller {
     pub kinds: &'static [&'static Kind],
 }
 
+/// One context's part of one view.
+#[derive(Clone, Copy, Debug)]
+pub struct Scope {
+    /// The reader's name.
+    pub context: &'static str,
+    /// Which view.
+    pub view: &'static Kind,
+    /// What its ids begin with.
+    pub id_prefix: &'static str,
+    /// Whether it has a queue for the owner's events, and so for markers.
+    pub has_marker: bool,
+}
+
 impl Manifest {
     /// The same context as a caller alone, for a tool or a test that handles nothing.
     #[must_use]
     pub const fn caller_only(self) -> Self {
-        Self { persisted: false, owner: None, callers: &[], subscriptions: &[], ..self }
+        Self { persisted: false, owner: None, callers: &[], scopes: &[], subscriptions: &[], ..self }
     }
 }

@@ -76,6 +76,8 @@ pub struct EventMetadata {
     pub causation_id: String,
     #[prost(int32, tag = "9")]
     pub visibility: i32,
+    #[prost(uint64, tag = "10")]
+    pub epoch: u64,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -17,6 +17,11 @@ pub fn key(owner: &str, role: Role, kind: &str) -> String {
     format!("{owner}.{}.{kind}", role.name())
 }
 
+/// The routing key and AMQP `type` of the markers of one consumer's checkpoints.
+pub fn marker_key(owner: &str, consumer: &str) -> String {
+    format!("{owner}.marker.{consumer}")
+}
+
 /// The exchange on which a context sends requests and events.
 pub fn out_exchange(context: &str) -> String {
     format!("{context}.out")
@@ -62,6 +67,7 @@ pub fn work_queue(context: &str, owner: &str, role: Role) -> String {
     match role {
         Role::Query => format!("{owner}.queries"),
         Role::Command => format!("{owner}.commands"),
+        Role::View => format!("{owner}.views"),
         Role::Event => format!("{context}.events.{owner}"),
     }
 }

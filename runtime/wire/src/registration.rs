@@ -4,7 +4,7 @@ use prost::Message;
 use prost::bytes::Bytes;
 use symbolon_core::{
     BoxFuture, Code, CommandContext, Enumeration, EventContext, Fault, HandlerError, Projection, QueryContext, Refusal,
-    Repository,
+    Repository, Versioned,
 };
 
 use crate::{Checked, Invalid, Kind, Typed, decode, encode};
@@ -59,6 +59,23 @@ pub trait Decide<A>: Send + Sync {
 pub trait React<Output>: Send + Sync {
     /// Decodes the event and runs the handler.
     fn react<'a>(&'a self, cx: &'a EventContext, event: Bytes) -> BoxFuture<'a, Result<Output, Fault>>;
+}
+
+/// What a view shows of one aggregate, behind its codec.
+pub trait Show<A>: Send + Sync {
+    /// The encoded item, if the aggregate is in the view.
+    fn show(&self, id: &str, aggregate: Versioned<A>) -> Result<Option<Vec<u8>>, Invalid>;
+}
+
+/// One stream of one view, and the store of its aggregates.
+#[non_exhaustive]
+pub struct ViewRegistration<A, Store> {
+    /// Which view.
+    pub kind: &'static Kind,
+    /// What makes its items.
+    pub handler: Box<dyn Show<A>>,
+    /// Where the aggregates are kept.
+    pub store: Store,
 }
 
 /// The handler of one query.
@@ -127,6 +144,8 @@ type CommandMethod<H, A, M, Response, Rejection> = for<'a> fn(
 type EventMethod<H, M, Output> =
     for<'a> fn(&'a H, &'a EventContext, <M as Checked>::Plain) -> BoxFuture<'a, Result<Output, Fault>>;
 
+type ViewMethod<H, A, M> = fn(&H, &str, Versioned<A>) -> Option<<M as Checked>::Plain>;
+
 /// A wire type that can be both encoded and decoded.
 pub trait Payload: Checked + Message + Default {}
 
@@ -159,6 +178,24 @@ impl<M: Payload, Response: Payload, Rejection: Enumeration> Typed<M, Response, R
         method: EventMethod<H, M, Output>,
     ) -> Subscription<Output> {
         Subscription { kind: &self.kind, name, handler: Box::new(Bound { handler, method, _kind: self }) }
+    }
+}
+
+#[doc(hidden)]
+impl<M: Payload> Typed<M> {
+    pub fn view<H: Send + Sync + 'static, A: 'static, Store>(
+        &'static self,
+        handler: H,
+        store: Store,
+        method: ViewMethod<H, A, M>,
+    ) -> ViewRegistration<A, Store> {
+        ViewRegistration { kind: &self.kind, handler: Box::new(Bound { handler, method, _kind: self }), store }
+    }
+}
+
+impl<H: Send + Sync, A, M: Payload> Show<A> for Bound<H, ViewMethod<H, A, M>, Typed<M>> {
+    fn show(&self, id: &str, aggregate: Versioned<A>) -> Result<Option<Vec<u8>>, Invalid> {
+        (self.method)(&self.handler, id, aggregate).map(encode::<M>).transpose()
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use catalog_model::v1::{self, ExercisePublished, ExerciseRetired, GetExercise, PublishExercise, RetireExercise};
-use catalog_model::{GetExerciseHandler, PublishExerciseHandler, RetireExerciseHandler};
+use catalog_model::v1::{
+    self, ExercisePublished, ExerciseRetired, ExerciseStanding, GetExercise, PublishExercise, RetireExercise,
+};
+use catalog_model::{ExercisesView, GetExerciseHandler, PublishExerciseHandler, RetireExerciseHandler};
 use shared_model::common::v1::Difficulty;
-use symbolon_core::{CommandContext, HandlerError, QueryContext, Reader, Refusal, Repository};
+use symbolon_core::{CommandContext, HandlerError, QueryContext, Reader, Refusal, Repository, Versioned};
 
 use crate::domain::{Exercise, Level};
 
@@ -69,6 +71,16 @@ impl RetireExerciseHandler for RetireExerciseUseCase {
         exercise.save(retired.clone());
         exercise.record(ExerciseRetired {});
         Ok(view(&cx.aggregate_id, exercise.next_version(), retired))
+    }
+}
+
+pub(crate) struct Standings;
+
+impl ExercisesView for Standings {
+    type Aggregate = Exercise;
+
+    fn exercises(&self, _: &str, exercise: Versioned<Exercise>) -> Option<ExerciseStanding> {
+        Some(ExerciseStanding { revision: exercise.version, retired: exercise.state.retired })
     }
 }
 

@@ -3,7 +3,7 @@
 pub mod application;
 pub mod domain;
 
-use application::{GetExerciseUseCase, PublishExerciseUseCase, RetireExerciseUseCase};
+use application::{GetExerciseUseCase, PublishExerciseUseCase, RetireExerciseUseCase, Standings};
 use symbolon_runtime::{Builder, Documents, Service};
 
 /// The service, for `main` or for a test.
@@ -14,4 +14,5 @@ pub fn service() -> Builder {
         .register(catalog_messaging::get_exercise(GetExerciseUseCase { exercises }))
         .register(catalog_messaging::publish_exercise(PublishExerciseUseCase, Documents))
         .register(catalog_messaging::retire_exercise(RetireExerciseUseCase, Documents))
+        .register(catalog_messaging::exercises(Standings, Documents))
 }

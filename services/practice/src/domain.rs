@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use symbolon_core::{Aggregate, Document, Timestamp, Versioned};
+use symbolon_core::{Aggregate, Document, Timestamp};
 
 /// What one teacher wants one student to practise.
 #[derive(Clone)]
@@ -26,9 +26,10 @@ impl Aggregate for Plan {
     const NAME: &'static str = "plan";
 }
 
-/// An exercise of the catalog. Its version is its revision there.
+/// An exercise of the catalog.
 #[derive(Clone)]
 pub(crate) struct KnownExercise {
+    pub(crate) revision: u64,
     pub(crate) retired: bool,
 }
 
@@ -46,11 +47,11 @@ pub(crate) enum Mismatch {
 /// Each item must pin the current revision of an exercise that is not retired.
 pub(crate) fn check_pins<'a>(
     items: &[Item],
-    known: impl Fn(&str) -> Option<&'a Versioned<KnownExercise>>,
+    known: impl Fn(&str) -> Option<&'a KnownExercise>,
 ) -> Result<(), Mismatch> {
     let mismatch = |item: &Item| match known(&item.exercise_id) {
         None => Some(Mismatch::Unknown),
-        Some(found) => (found.state.retired || found.version != item.exercise_revision).then_some(Mismatch::Stale),
+        Some(found) => (found.retired || found.revision != item.exercise_revision).then_some(Mismatch::Stale),
     };
     items.iter().filter_map(mismatch).min().map_or(Ok(()), Err)
 }

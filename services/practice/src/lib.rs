@@ -33,4 +33,5 @@ pub fn service() -> Builder {
         .register(practice_messaging::plan_recorded("refresh_browsers", RefreshBrowsers))
         .register(catalog_messaging::exercise_published("copy_published", CopyCatalog).kept_in(KnownExercises))
         .register(catalog_messaging::exercise_retired("copy_retired", CopyCatalog).kept_in(KnownExercises))
+        .follow(&catalog_messaging::kinds::EXERCISES, KnownExercises)
 }

@@ -2,6 +2,7 @@
 #![allow(clippy::print_stderr, clippy::print_stdout, clippy::unwrap_used)]
 
 mod bare;
+mod checkpoint;
 mod codec;
 mod command;
 mod compat;
@@ -15,6 +16,7 @@ mod usual;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum};
+use symbolon_tests::listener;
 use symbolon_tests::testbed::{self, Probe};
 
 #[derive(Parser)]
@@ -38,6 +40,7 @@ enum Suite {
     Command,
     Event,
     Http,
+    Checkpoint,
 }
 
 /// What a suite runs as a process of its own.
@@ -51,6 +54,10 @@ enum Part {
     Testbed,
     #[command(hide = true)]
     UsualService,
+    #[command(hide = true)]
+    Follower,
+    #[command(hide = true)]
+    TableFollower,
     #[command(hide = true)]
     Gateway,
     #[command(hide = true)]
@@ -98,6 +105,8 @@ fn main() {
         Some(Part::TableSubscriber) => return block_on(event::subscriber(true).run()).unwrap(),
         Some(Part::UsualConsumer) => return block_on(event::consume_as_usual()),
         Some(Part::Gateway) => return block_on(http::gateway().run()).unwrap(),
+        Some(Part::Follower) => return block_on(listener::follower(false).run()).unwrap(),
+        Some(Part::TableFollower) => return block_on(listener::follower(true).run()).unwrap(),
         None => {}
     }
     let suites = if cli.suites.is_empty() { Suite::value_variants() } else { &cli.suites };
@@ -105,6 +114,7 @@ fn main() {
         Suite::Gen => generate::run(),
         Suite::Compat => compat::run(),
         Suite::Http => block_on(http::run()),
+        Suite::Checkpoint => block_on(checkpoint::run()),
         Suite::Codec => codec::run(),
         Suite::Query => block_on(query::run()),
         Suite::Command => block_on(command::run()),

@@ -130,6 +130,7 @@ fn practice() {
         correlation_id: "c".into(),
         causation_id: "cause".into(),
         visibility: 2,
+        epoch: 0,
     };
     sent(
         "PracticeEvent",

@@ -321,7 +321,7 @@ async fn a_fact_carries_its_place_in_history(world: &World) {
 
 async fn versions_outlive_a_removal(world: &World) {
     let (_replicas, (_caller, client)) = (two_replicas(world).await, world.caller(PEER).await);
-    for (version, (note, expected)) in (1..).zip([("", 5), ("remove", 10), ("", 5)]) {
+    for (version, (note, expected)) in (1..).zip([("", 5), ("remove", 0), ("", 5)]) {
         let command = Bump { note: note.into(), ..bump(5, Plain) };
         assert_eq!(client.bump(call().to("c"), command.clone()).await, Ok(total(expected, version)));
         assert_eq!(client.bump_row(call().to("c"), BumpRow { bump: command }).await, Ok(total(expected, version)));

@@ -241,7 +241,7 @@ async fn a_revoked_grant_stops_a_busy_connection() {
             let _ = peer.echo(call().once(), Echo::default()).await;
         }
     };
-    tokio::select! { () = busy => {}, mended = real.provision() => assert_eq!(mended.len(), 4, "{mended:?}") }
+    tokio::select! { () = busy => {}, mended = real.provision() => assert_eq!(mended.len(), 6, "{mended:?}") }
     eventually("the disconnection", async || !raw.status().connected()).await;
     let refused = peer.echo(call().once(), Echo::default()).await;
     assert!(matches!(refused, Err(CallError::NotSent(_) | CallError::OutcomeUnknown(_))), "{refused:?}");

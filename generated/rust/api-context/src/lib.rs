@@ -9,6 +9,7 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
     persisted: false,
     owner: None,
     callers: &[],
+    scopes: &[],
     sends: &[
         &catalog_messaging::kinds::GET_EXERCISE.kind,
         &catalog_messaging::kinds::PUBLISH_EXERCISE.kind,

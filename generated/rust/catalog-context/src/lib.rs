@@ -18,6 +18,19 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
                 &catalog_messaging::kinds::RETIRE_EXERCISE.kind,
             ],
         },
+        symbolon_wire::Caller {
+            context: "practice",
+            allow_actor: false,
+            kinds: &[&catalog_messaging::kinds::EXERCISES.kind],
+        },
+    ],
+    scopes: &[
+        symbolon_wire::Scope {
+            context: "practice",
+            view: &catalog_messaging::kinds::EXERCISES.kind,
+            id_prefix: "",
+            has_marker: true,
+        },
     ],
     sends: &[],
     vouches_to: &[],

@@ -41,6 +41,15 @@ pub fn exercise_retired<H: ::catalog_model::ExerciseRetiredHandler>(
         )
 }
 
+/// Registers a handler of `catalog.view.exercises`.
+/// Each of the view's streams needs one. `store` keeps its aggregates.
+pub fn exercises<H: ::catalog_model::ExercisesView, S>(
+    handler: H,
+    store: S,
+) -> symbolon_wire::ViewRegistration<H::Aggregate, S> {
+    kinds::EXERCISES.view(handler, store, H::exercises)
+}
+
 /// Registers a handler of `catalog.query.get_exercise`.
 pub fn get_exercise<H: ::catalog_model::GetExerciseHandler>(
     handler: H,
@@ -138,6 +147,7 @@ pub static OWNER: symbolon_wire::Owner = symbolon_wire::Owner {
     kinds: &[
         &kinds::EXERCISE_PUBLISHED.kind,
         &kinds::EXERCISE_RETIRED.kind,
+        &kinds::EXERCISES.kind,
         &kinds::GET_EXERCISE.kind,
         &kinds::PUBLISH_EXERCISE.kind,
         &kinds::RETIRE_EXERCISE.kind,
@@ -157,6 +167,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 10,
         reply_number: 0,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::ExercisePublished>,
     });
 
@@ -169,7 +180,21 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 11,
         reply_number: 0,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::ExerciseRetired>,
+    });
+
+    /// `catalog.view.exercises`
+    pub static EXERCISES: Typed<crate::wire::p_v1::ExerciseStanding> = Typed::new(Kind {
+        owner: &crate::OWNER,
+        name: "exercises",
+        key: "catalog.view.exercises",
+        role: Role::View,
+        visibility: Visibility::Public,
+        number: 10,
+        reply_number: 10,
+        streams: &["exercise"],
+        encode_staged: encode_staged::<crate::wire::p_v1::ExerciseStanding>,
     });
 
     /// `catalog.query.get_exercise`
@@ -184,6 +209,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 10,
         reply_number: 10,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::GetExercise>,
     });
 
@@ -199,6 +225,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 10,
         reply_number: 11,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::PublishExercise>,
     });
 
@@ -214,6 +241,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 11,
         reply_number: 12,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::RetireExercise>,
     });
 }

@@ -32,6 +32,18 @@ impl rt::Event for crate::v1::ExerciseRetired {
     const KEY: &'static str = "catalog.event.exercise_retired";
 }
 
+/// Makes the items of one stream of `catalog.view.exercises`.
+pub trait ExercisesView: Send + Sync + 'static {
+    /// What the stream is of.
+    type Aggregate: rt::Aggregate;
+    /// `None` leaves the aggregate out, as if it were removed.
+    fn exercises(
+        &self,
+        id: &str,
+        aggregate: rt::Versioned<Self::Aggregate>,
+    ) -> Option<crate::v1::ExerciseStanding>;
+}
+
 /// Answers `catalog.query.get_exercise`.
 pub trait GetExerciseHandler: Send + Sync + 'static {
     fn get_exercise(

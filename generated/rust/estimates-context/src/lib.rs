@@ -15,6 +15,7 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
             kinds: &[&estimates_messaging::kinds::ESTIMATE_PRACTICE.kind],
         },
     ],
+    scopes: &[],
     sends: &[],
     vouches_to: &[],
     subscriptions: &[],

@@ -71,6 +71,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 10,
         reply_number: 10,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::EstimatePractice>,
     });
 }

@@ -9,6 +9,7 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
     persisted: true,
     owner: None,
     callers: &[],
+    scopes: &[],
     sends: &[],
     vouches_to: &[],
     subscriptions: &[

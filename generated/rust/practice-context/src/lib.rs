@@ -27,7 +27,9 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
             ],
         },
     ],
+    scopes: &[],
     sends: &[
+        &catalog_messaging::kinds::EXERCISES.kind,
         &practice_messaging::kinds::ADD_TO_ROSTER.kind,
         &practice_messaging::kinds::REMIND_OF_PLAN.kind,
     ],

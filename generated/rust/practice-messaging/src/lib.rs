@@ -195,6 +195,7 @@ pub mod kinds {
         visibility: Visibility::Private,
         number: 11,
         reply_number: 0,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::AddToRoster>,
     });
 
@@ -207,6 +208,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 10,
         reply_number: 10,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::GetPlan>,
     });
 
@@ -222,6 +224,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 11,
         reply_number: 11,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::ListPlans>,
     });
 
@@ -234,6 +237,7 @@ pub mod kinds {
         visibility: Visibility::Private,
         number: 10,
         reply_number: 0,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::PlanRecorded>,
     });
 
@@ -246,6 +250,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 12,
         reply_number: 0,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::PlanReviewDue>,
     });
 
@@ -258,6 +263,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 11,
         reply_number: 0,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::PlanSaved>,
     });
 
@@ -270,6 +276,7 @@ pub mod kinds {
         visibility: Visibility::Private,
         number: 12,
         reply_number: 0,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::RemindOfPlan>,
     });
 
@@ -286,6 +293,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 10,
         reply_number: 12,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::SavePlan>,
     });
 }

@@ -28,6 +28,13 @@ pub(super) fn render(layout: &Layout<'_>, context: &Context) -> Rendered<Vec<Out
         let (name, allow_actor, kinds) = (&caller.name, grant.allow_actor, kinds(std::slice::from_ref(grant)));
         Some(quote! { symbolon_wire::Caller { context: #name, allow_actor: #allow_actor, kinds: #kinds } })
     });
+    let scopes = model.contexts.iter().flat_map(|reader| reader.scopes.iter().map(move |scope| (reader, scope)));
+    let scopes = scopes.filter(|(_, (owner, ..))| Some(*owner) == own).map(|(reader, (owner, view, id_prefix))| {
+        let view =
+            code(&format!("&{}_messaging::kinds::{}.kind", context.name, layout.units[*owner].kinds[*view].constant));
+        let (name, has_marker) = (&reader.name, reader.gets_markers(*owner));
+        quote! { symbolon_wire::Scope { context: #name, view: #view, id_prefix: #id_prefix, has_marker: #has_marker } }
+    });
     let vouches_to = context.calls.iter().filter(|grant| grant.allow_actor).map(|grant| &model.units[grant.owner].name);
     let (sends, subscriptions) = (kinds(&context.calls), kinds(&context.subscriptions));
     let retry_seconds = context.retry_seconds.iter().copied().map(Literal::u32_unsuffixed);
@@ -40,6 +47,7 @@ pub(super) fn render(layout: &Layout<'_>, context: &Context) -> Rendered<Vec<Out
             persisted: #persisted,
             owner: #owner,
             callers: &[#(#callers),*],
+            scopes: &[#(#scopes),*],
             sends: #sends,
             vouches_to: &[#(#vouches_to),*],
             subscriptions: #subscriptions,

@@ -149,7 +149,8 @@ fn lay_out_unit(model: &Model, id: UnitId, unit: &Unit) -> (UnitLayout, Vec<(Typ
         let function = functions.claim(snake(&kind.name));
         KindNames {
             constant: unescape(&function).to_uppercase(),
-            handler: root.claim(camel(&kind.name) + "Handler"),
+            handler: root
+                .claim(camel(&kind.name) + if kind.role == symbolon_wire::Role::View { "View" } else { "Handler" }),
             function,
         }
     });

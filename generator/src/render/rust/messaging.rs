@@ -38,7 +38,8 @@ fn identifier(here: Spelling<'_>, unit: UnitId, kind: &Kind, names: &KindNames) 
     let response = kind.response.map(|response| wire_type(here.layout, unit, response));
     let types = [Some(message.clone()), response, kind.rejection.map(|rejection| here.named(rejection))];
     let (types, message) = (types.iter().flatten().map(|ty| code(ty)), code(&message));
-    let (Kind { name, key, .. }, constant, summary) = (kind, code(&names.constant), format!(" `{}`", kind.key));
+    let (Kind { name, key, streams, .. }, constant, summary) =
+        (kind, code(&names.constant), format!(" `{}`", kind.key));
     let (role, visibility) = (code(&format!("{:?}", kind.role)), code(&format!("{:?}", kind.visibility)));
     let (number, reply_number) = (Literal::u32_unsuffixed(kind.number), Literal::u32_unsuffixed(kind.reply_number));
     quote! {
@@ -51,6 +52,7 @@ fn identifier(here: Spelling<'_>, unit: UnitId, kind: &Kind, names: &KindNames) 
             visibility: Visibility::#visibility,
             number: #number,
             reply_number: #reply_number,
+            streams: &[#(#streams),*],
             encode_staged: encode_staged::<#message>,
         });
     }
@@ -72,6 +74,13 @@ fn registration(here: Spelling<'_>, unit: UnitId, kind: &Kind, names: &KindNames
             /// `store` keeps its aggregate.
             pub fn #function<H: #handler, S>(handler: H, store: S) -> symbolon_wire::CommandRegistration<H::Aggregate, S> {
                 kinds::#constant.command(handler, store, |handler, cx, aggregate, command| Box::pin(H::#function(handler, cx, aggregate, command)))
+            }
+        },
+        Role::View => quote! {
+            #[doc = #summary]
+            /// Each of the view's streams needs one. `store` keeps its aggregates.
+            pub fn #function<H: #handler, S>(handler: H, store: S) -> symbolon_wire::ViewRegistration<H::Aggregate, S> {
+                kinds::#constant.view(handler, store, H::#function)
             }
         },
         Role::Event => quote! {

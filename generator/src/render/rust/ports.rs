@@ -19,7 +19,7 @@ pub(super) fn render(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<String>> {
         items.push(pretty(handler(here, kind, names))?);
         let (message, key) = (code(&here.named(kind.message)), &kind.key);
         items.push(pretty(match kind.role {
-            Role::Query => continue,
+            Role::Query | Role::View => continue,
             Role::Command => quote! { impl rt::Command for #message { const KEY: &'static str = #key; } },
             Role::Event => quote! { impl rt::Event for #message { const KEY: &'static str = #key; } },
         })?);
@@ -75,6 +75,15 @@ fn handler(here: Spelling<'_>, kind: &Kind, names: &KindNames) -> TokenStream {
                 type Aggregate: rt::Aggregate;
                 #docs
                 fn #method(&self, cx: &rt::CommandContext, aggregate: &mut rt::Repository<Self::Aggregate>, command: #message) -> #result;
+            },
+        ),
+        Role::View => (
+            "Makes the items of one stream of",
+            quote! {
+                /// What the stream is of.
+                type Aggregate: rt::Aggregate;
+                /// `None` leaves the aggregate out, as if it were removed.
+                fn #method(&self, id: &str, aggregate: rt::Versioned<Self::Aggregate>) -> Option<#message>;
             },
         ),
         Role::Event => (

@@ -81,7 +81,7 @@ impl Letter {
                     "correlation_id": command.correlation_id, "causation_id": command.causation_id});
                 (command.request_id, command.issued_at, shown)
             }),
-            Role::Query => open(body, |_| false).map(|opened| opened.metadata).map(|query: QueryMetadata| {
+            Role::Query | Role::View => open(body, |_| false).map(|opened| opened.metadata).map(|query: QueryMetadata| {
                 let shown = json!({"actor_id": query.actor_id, "actor_roles": query.actor_roles, "correlation_id": query.correlation_id});
                 (query.request_id, query.deadline, shown)
             }),
@@ -99,6 +99,7 @@ impl Letter {
     pub(super) fn with_payload(&self, outline: &Outline) -> Value {
         let decoded = || {
             let kind = outline.kinds.iter().find(|kind| names::key(&kind.owner, kind.role, &kind.name) == self.kind)?;
+            let kind = Some(kind).filter(|kind| kind.role != Role::View)?;
             let (_, payload) = open::<()>(self.body.clone(), |number| number == kind.number).ok()?.member?;
             serde_json::to_value(DynamicMessage::decode(kind.message.clone(), payload).ok()?).ok()
         };
@@ -116,7 +117,7 @@ fn brokers_reason(headers: &FieldTable, role: Role) -> &'static str {
     let last = deaths.and_then(|deaths| text(deaths.as_slice().first()?.as_field_table()?, "reason"));
     match (last.as_deref(), role) {
         (Some("delivery_limit"), _) => "it was delivered too often without being settled; it may kill its process",
-        (_, Role::Query) => "it expired, its caller had gone, or it failed the receiver's checks",
+        (_, Role::Query | Role::View) => "it expired, its caller had gone, or it failed the receiver's checks",
         _ => "it failed the receiver's checks; the service's log says which",
     }
 }

@@ -66,7 +66,7 @@ fn dead_queues(deployment: &Deployment, command: &Command) -> Result<Vec<DeadQue
     let dead =
         plan.queues.iter().filter(|queue| wanted.is_none_or(|wanted| *wanted == queue.context)).filter_map(|queue| {
             let work = queue.name.strip_suffix(&names::dead_queue(""))?;
-            let role = [Role::Query, Role::Command]
+            let role = [Role::Query, Role::Command, Role::View]
                 .into_iter()
                 .find(|role| work == names::work_queue(&queue.context, &queue.context, *role));
             // An owner named `dead` gives a work queue whose name ends the same way.
@@ -78,12 +78,13 @@ fn dead_queues(deployment: &Deployment, command: &Command) -> Result<Vec<DeadQue
             })
         });
     // Nobody waits for a dead query, and rejecting one would delete it.
-    Ok(dead.filter(|queue| queue.role != Role::Query || !matches!(command, Command::Replay { .. })).collect())
+    Ok(dead.filter(|queue| !queue.role.is_read() || !matches!(command, Command::Replay { .. })).collect())
 }
 
 /// Says how many letters were chosen.
 async fn act(link: &mut Link, deployment: &Deployment, queues: &[DeadQueue], command: &Command) -> Result<usize> {
-    let outline = matches!(command, Command::Show(_)).then(|| crate::call::outline(&deployment.project)).transpose()?;
+    let outline =
+        matches!(command, Command::Show(_)).then(|| crate::stand_in::outline(&deployment.project)).transpose()?;
     let is_listed =
         !matches!(command, Command::Replay { dry_run: false, .. } | Command::Discard { dry_run: false, .. });
     let mut rows: Vec<Value> = Vec::new();

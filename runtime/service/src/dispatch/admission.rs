@@ -72,15 +72,16 @@ pub(super) struct Known {
     pub(super) payload: Bytes,
 }
 
-/// The checks for one of an owner's two request queues.
+/// The checks for one of an owner's request queues.
 pub(super) struct Gate {
     node: Arc<Node>,
     role: Role,
     /// `<owner>.<role>.`
     key_prefix: String,
     by_number: HashMap<u32, &'static Kind>,
-    /// By caller and field number.
-    grants: HashMap<(&'static str, u32), &'static Caller>,
+    by_key: HashMap<&'static str, &'static Kind>,
+    /// By caller and key.
+    grants: HashMap<(&'static str, &'static str), &'static Caller>,
 }
 
 impl Gate {
@@ -90,12 +91,13 @@ impl Gate {
             .manifest
             .callers
             .iter()
-            .flat_map(|caller| of_role(caller.kinds).map(move |kind| ((caller.context, kind.number), caller)));
+            .flat_map(|caller| of_role(caller.kinds).map(move |kind| ((caller.context, kind.key), caller)));
         Self {
             node: Arc::clone(node),
             role,
             key_prefix: names::key(owner.name, role, ""),
             by_number: of_role(owner.kinds).map(|kind| (kind.number, kind)).collect(),
+            by_key: of_role(owner.kinds).map(|kind| (kind.key, kind)).collect(),
             grants: grants.collect(),
         }
     }
@@ -107,16 +109,22 @@ impl Gate {
         }
         let is_member = |number| self.by_number.contains_key(&number);
         let (metadata, member) = match self.role {
-            Role::Query => open(message.body.clone(), is_member).map(|opened| (widen(opened.metadata), opened.member)),
+            Role::Query | Role::View => {
+                open(message.body.clone(), is_member).map(|opened| (widen(opened.metadata), opened.member))
+            }
             _ => open(message.body.clone(), is_member).map(|opened| (opened.metadata, opened.member)),
         }
         .map_err(|_| Refused::Malformed)?;
 
-        let known = match member.and_then(|(number, payload)| Some((*self.by_number.get(&number)?, payload))) {
+        // Views share one envelope, and each checks that a request names it.
+        let kind_of = |number| {
+            if self.role == Role::View { self.by_key.get(&*message.label) } else { self.by_number.get(&number) }
+        };
+        let known = match member.and_then(|(number, payload)| Some((*kind_of(number)?, payload))) {
             Some((kind, payload)) if kind.key == message.label => {
                 Some(Known { caller: self.authorise(sender, kind, &metadata)?, kind, payload })
             }
-            None if self.by_number.values().all(|kind| kind.key != message.label) => None,
+            None if !self.by_key.contains_key(&*message.label) => None,
             _ => return Err(Refused::WrongType),
         };
         let is_private = known.as_ref().is_some_and(|known| known.kind.visibility == Visibility::Private);
@@ -132,8 +140,8 @@ impl Gate {
     }
 
     fn authorise(&self, sender: &str, kind: &Kind, metadata: &CommandMetadata) -> Result<&'static str, Refused> {
-        let grants: &HashMap<(&str, u32), &'static Caller> = &self.grants;
-        let caller = grants.get(&(sender, kind.number)).ok_or(Refused::NotGranted)?;
+        let grants: &HashMap<(&str, &str), &'static Caller> = &self.grants;
+        let caller = grants.get(&(sender, kind.key)).ok_or(Refused::NotGranted)?;
         if self.role == Role::Command && metadata.visibility != kind.visibility as i32 {
             return Err(Refused::WrongVisibility);
         }

@@ -18,7 +18,7 @@ pub(super) async fn guarded<T>(limit: Duration, handler: impl Future<Output = T>
     }
 }
 
-pub(super) fn cut_short(error: &impl ToString) -> String {
+pub(crate) fn cut_short(error: &impl ToString) -> String {
     let mut text = error.to_string();
     if text.len() > MAX_ERROR_BYTES {
         text.truncate(text.floor_char_boundary(MAX_ERROR_BYTES));

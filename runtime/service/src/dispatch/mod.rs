@@ -16,6 +16,7 @@ mod worker;
 
 pub(crate) use command::Commands;
 pub(crate) use event::Events;
+pub(crate) use guard::cut_short;
 pub(crate) use query::Queries;
 pub(crate) use reply::message as reply_message;
 pub use staging::derived_id;

@@ -1,4 +1,4 @@
-//! A query, from delivery to acknowledgement.
+//! A query, or a request of a view, from delivery to acknowledgement.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use symbolon_core::{Code, Fault, Refusal, Timestamp};
 use symbolon_wire::metadata::CommandMetadata;
-use symbolon_wire::{Bytes, Failure, Owner, QueryRegistration, Respond, Role};
+use symbolon_wire::{Bytes, Failure, Owner, Respond, Role};
 
 use super::admission::{Admitted, Gate, Known};
 use super::guard::{cut_short, guarded};
@@ -22,14 +22,18 @@ const REPLY_PATIENCE: Duration = Duration::from_secs(60);
 pub(crate) struct Queries {
     node: Arc<Node>,
     gate: Gate,
-    /// By field number.
-    handlers: HashMap<u32, Box<dyn Respond>>,
+    /// By key.
+    handlers: HashMap<&'static str, Box<dyn Respond>>,
 }
 
 impl Queries {
-    pub(crate) fn new(node: &Arc<Node>, owner: &'static Owner, registrations: Vec<QueryRegistration>) -> Self {
-        let handlers = registrations.into_iter().map(|registration| (registration.kind.number, registration.handler));
-        Self { node: Arc::clone(node), gate: Gate::new(node, owner, Role::Query), handlers: handlers.collect() }
+    pub(crate) fn new(
+        node: &Arc<Node>,
+        owner: &'static Owner,
+        role: Role,
+        handlers: HashMap<&'static str, Box<dyn Respond>>,
+    ) -> Self {
+        Self { node: Arc::clone(node), gate: Gate::new(node, owner, role), handlers }
     }
 
     /// The verdict, and the outcome to count.
@@ -64,7 +68,7 @@ impl Queries {
         expiry: Timestamp,
     ) -> Result<Bytes, Refusal> {
         let Some((handler, Known { caller, kind, payload })) =
-            known.and_then(|known| Some((self.handlers.get(&known.kind.number)?, known)))
+            known.and_then(|known| Some((self.handlers.get(known.kind.key)?, known)))
         else {
             return Err(Refusal::new(Code::Unavailable, "this replica does not know the kind yet"));
         };

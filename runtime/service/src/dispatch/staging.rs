@@ -14,7 +14,7 @@ use symbolon_wire::{Bytes, Kind, Role};
 use crate::aggregates::is_aggregate_id;
 use crate::clock::until;
 use crate::node::Node;
-use crate::ports::store::{NewRow, REALTIME, Row};
+use crate::ports::store::{Guard, NewRow, REALTIME, Row};
 use crate::telemetry::trace;
 
 pub(super) struct Staging {
@@ -30,8 +30,7 @@ pub(super) struct Origin<'a> {
     pub(super) time: Timestamp,
     pub(super) stream: &'a str,
     pub(super) aggregate_id: &'a str,
-    pub(super) revision: u64,
-    pub(super) index: u32,
+    pub(super) guard: Guard,
     pub(super) correlation_id: &'a str,
     pub(super) causation_id: Uuid,
 }
@@ -98,8 +97,9 @@ impl Staging {
             occurred_at: Some(wire_time(origin.time)),
             stream: origin.stream.to_owned(),
             aggregate_id: origin.aggregate_id.to_owned(),
-            revision: origin.revision,
-            index: origin.index.saturating_add(place),
+            epoch: origin.guard.epoch,
+            revision: origin.guard.revision,
+            index: origin.guard.index.saturating_add(place),
             correlation_id: origin.correlation_id.to_owned(),
             causation_id: origin.causation_id.to_string(),
             visibility: kind.visibility as i32,
@@ -146,11 +146,11 @@ impl Staging {
         }
         // Centrifugo drops an update whose version is not above the last of the same epoch. So the
         // epoch names exactly those updates whose revisions can be compared.
-        let Origin { subscription, stream, aggregate_id, index, .. } = origin;
-        let epoch =
-            derived_id(Uuid::nil(), &[subscription, stream, aggregate_id, &index.saturating_add(place).to_string()]);
+        let Origin { subscription, stream, aggregate_id, guard, .. } = origin;
+        let place = format!("{} {}", guard.epoch, guard.index.saturating_add(place));
+        let epoch = derived_id(Uuid::nil(), &[subscription, stream, aggregate_id, &place]);
         let mut publish =
-            json!({"channel": channel, "idempotency_key": id, "version": origin.revision, "version_epoch": epoch});
+            json!({"channel": channel, "idempotency_key": id, "version": guard.revision, "version_epoch": epoch});
         publish["data"] = data;
         self.row(id, REALTIME, publish.to_string().into())
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 
 use crate::backoff::Backoff;
 use crate::node::Node;
@@ -22,14 +23,18 @@ struct Worker<D> {
     slots: Arc<Semaphore>,
 }
 
-pub(crate) fn start(node: &Arc<Node>, queue: String, dispatcher: impl Dispatcher) {
+/// It takes nothing before `gates` are all cancelled.
+pub(crate) fn start(node: &Arc<Node>, queue: String, dispatcher: impl Dispatcher, gates: &[CancellationToken]) {
     node.metrics.readiness.set(&queue, false);
     let slots = Arc::new(Semaphore::new(node.limits.concurrency.into()));
-    node.work.spawn(Arc::new(Worker { node: Arc::clone(node), queue, dispatcher, slots }).run());
+    node.work.spawn(Arc::new(Worker { node: Arc::clone(node), queue, dispatcher, slots }).run(gates.to_vec()));
 }
 
 impl<D: Dispatcher> Worker<D> {
-    async fn run(self: Arc<Self>) {
+    async fn run(self: Arc<Self>, gates: Vec<CancellationToken>) {
+        for gate in gates {
+            self.node.draining.run_until_cancelled(gate.cancelled()).await;
+        }
         let (node, queue, mut backoff) = (&self.node, self.queue.as_str(), Backoff::brisk());
         while let Some(opened) = node.draining.run_until_cancelled(node.broker.consume(queue)).await {
             match opened {

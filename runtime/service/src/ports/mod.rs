@@ -2,6 +2,7 @@
 
 mod broker;
 mod browsers;
+pub mod checkpoints;
 pub mod store;
 
 pub use broker::{Broker, BrokerError, Consumer, Delivery, Headers, Message, Published, Verdict};

@@ -10,6 +10,7 @@ use symbolon_core::{BoxFuture, Fault, Projection, Refusal, Uuid, Versioned};
 use symbolon_wire::Bytes;
 
 use super::Headers;
+use super::checkpoints::{Copies, Snapshots};
 
 /// How long a claim keeps other relays off a row. A new row is inserted already claimed.
 pub const LEASE: Duration = Duration::from_secs(5);
@@ -53,6 +54,8 @@ pub struct Lookup {
 /// The version, outcomes and receipt are of one instant. An own table's state is no older.
 #[derive(Default)]
 pub struct Loaded {
+    /// The whole database's.
+    pub epoch: u64,
     pub version: u64,
     pub state: Option<State>,
     pub outcomes: Vec<Outcome>,
@@ -144,6 +147,11 @@ impl ReceiptKey {
     pub fn pardon(id: Uuid) -> Self {
         Self { id, subscription: "" }
     }
+
+    /// That a checkpoint's marker has arrived.
+    pub fn marker(id: Uuid) -> Self {
+        Self { id, subscription: "(marker)" }
+    }
 }
 
 /// What one subscription made of one event. All of it is committed with the receipt, or none.
@@ -158,9 +166,16 @@ pub struct Projected {
     /// `<owner>.<stream>`.
     pub stream: String,
     pub id: String,
+    pub guard: Guard,
+    pub change: Projection<State>,
+}
+
+/// A state's place in its aggregate's history. Only a greater one replaces it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Guard {
+    pub epoch: u64,
     pub revision: u64,
     pub index: u32,
-    pub change: Projection<State>,
 }
 
 pub enum Consumed {
@@ -236,6 +251,10 @@ pub trait Store: Send + Sync {
     /// A read model's state, with its owner's revision.
     fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Option<Versioned<State>>>;
 
+    fn snapshots(&self) -> &dyn Snapshots;
+
+    fn copies(&self) -> &dyn Copies;
+
     /// Returns when a row may be due. A store that cannot tell returns after a while.
     fn until_due(&self) -> BoxFuture<'_, ()>;
 
@@ -246,7 +265,7 @@ pub trait Store: Send + Sync {
 
     fn backlog(&self) -> Stored<'_, Backlog>;
 
-    /// Deletes one small batch of what is older than `retention`, and says how much.
+    /// Deletes one small batch of what is older than `retention` or has expired, and says how much.
     fn purge(&self, retention: Duration) -> Stored<'_, u64>;
 
     fn ping(&self) -> Stored<'_, ()>;

@@ -27,6 +27,9 @@ pub(crate) struct Metrics {
     pub(crate) outbox_repeats: Counter,
     pub(crate) outbox_pending: Gauge,
     pub(crate) outbox_oldest_seconds: Gauge,
+    converged: Family<Labels<1>, Gauge>,
+    differences: Family<Labels<2>, Counter>,
+    pub(crate) items_served: Counter,
     pub(crate) readiness: Readiness,
 }
 
@@ -83,6 +86,24 @@ impl Metrics {
                 Gauge::default(),
             ),
             outbox_oldest_seconds: add(to, "outbox_oldest_seconds", "The age of the oldest of those", Gauge::default()),
+            converged: add(
+                to,
+                "copy_converged_timestamp_seconds",
+                "When a copy last converged, or 0",
+                Family::default(),
+            ),
+            differences: add(
+                to,
+                "copy_differences",
+                "What comparing a copy with its owner has found",
+                Family::default(),
+            ),
+            items_served: add(
+                to,
+                "checkpoint_items_served",
+                "Items whose bodies were sent to a consumer",
+                Counter::default(),
+            ),
             readiness: Readiness::default(),
             registry,
         }
@@ -105,6 +126,14 @@ impl Metrics {
 
     pub(crate) fn called(&self, kind: &Kind, result: &'static str) {
         self.calls.get_or_create(&[("kind", kind.key), ("result", result)]).inc();
+    }
+
+    pub(crate) fn converged(&self, view: &Kind, seconds: i64) {
+        self.converged.get_or_create(&[("view", view.key)]).set(seconds);
+    }
+
+    pub(crate) fn differed(&self, view: &Kind, how: &'static str, count: u64) {
+        self.differences.get_or_create(&[("view", view.key), ("how", how)]).inc_by(count);
     }
 
     pub(crate) fn relayed(&self, result: &'static str) {

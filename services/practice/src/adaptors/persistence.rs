@@ -63,17 +63,17 @@ impl Table for PlanTable {
 async fn lock_exercises(
     transaction: &mut PgConnection,
     items: Vec<&Item>,
-) -> sqlx::Result<HashMap<String, Versioned<KnownExercise>>> {
+) -> sqlx::Result<HashMap<String, KnownExercise>> {
     if items.is_empty() {
         return Ok(HashMap::new());
     }
     let select = "SELECT id, revision, retired FROM known_exercises WHERE id = ANY ($1) ORDER BY id FOR SHARE";
     let ids: Vec<&str> = items.iter().map(|item| item.exercise_id.as_str()).collect();
-    let rows: Vec<(String, i64, bool)> = sqlx::query_as(select).bind(ids).fetch_all(transaction).await?;
-    let known = |(id, revision, retired): (_, i64, _)| {
-        (id, Versioned { state: KnownExercise { retired }, version: revision.unsigned_abs() })
-    };
-    Ok(rows.into_iter().map(known).collect())
+    Ok(sqlx::query_as(select).bind(ids).fetch_all(transaction).await?.into_iter().map(known).collect())
+}
+
+fn known((id, revision, retired): (String, i64, bool)) -> (String, KnownExercise) {
+    (id, KnownExercise { revision: revision.cast_unsigned(), retired })
 }
 
 pub(crate) struct KnownExercises;
@@ -87,11 +87,19 @@ impl ReadModel for KnownExercises {
         _: &str,
         ids: &[&str],
     ) -> sqlx::Result<Vec<(String, KnownExercise)>> {
-        let rows = sqlx::query_as("SELECT id, retired FROM known_exercises WHERE id = ANY ($1)")
-            .bind(ids)
-            .fetch_all(database)
-            .await?;
-        Ok(rows.into_iter().map(|(id, retired)| (id, KnownExercise { retired })).collect())
+        let select = sqlx::query_as("SELECT id, revision, retired FROM known_exercises WHERE id = ANY ($1)");
+        Ok(select.bind(ids).fetch_all(database).await?.into_iter().map(known).collect())
+    }
+
+    async fn ids(
+        &self,
+        database: &mut PgConnection,
+        _: &str,
+        after: &str,
+        limit: u32,
+    ) -> sqlx::Result<Option<Vec<String>>> {
+        let select = sqlx::query_scalar("SELECT id FROM known_exercises WHERE id > $1 ORDER BY id LIMIT $2");
+        select.bind(after).bind(i64::from(limit)).fetch_all(database).await.map(Some)
     }
 
     async fn apply(&self, transaction: &mut PgConnection, updates: &[Update<'_, KnownExercise>]) -> sqlx::Result<()> {

@@ -120,7 +120,7 @@ impl SavePlanHandler for SavePlanUseCase {
         let ids: HashSet<&str> = items.iter().map(|item| item.exercise_id.as_str()).collect();
         let found = try_join_all(ids.iter().map(|id| self.exercises.get(id))).await?;
         let known: HashMap<_, _> = ids.into_iter().zip(found).collect();
-        check_pins(&items, |id| known.get(id)?.as_ref()).map_err(SavePlanRejection::from)?;
+        check_pins(&items, |id| known.get(id)?.as_ref().map(|found| &found.state)).map_err(SavePlanRejection::from)?;
 
         plan.record(PlanRecorded {
             teacher_id: teacher_id.clone(),

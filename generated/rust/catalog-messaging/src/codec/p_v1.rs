@@ -15,6 +15,11 @@ symbolon_wire::checked_message!(crate::wire::p_v1::ExercisePublished => ::catalo
 
 symbolon_wire::checked_message!(crate::wire::p_v1::ExerciseRetired => ::catalog_model::v1::ExerciseRetired {});
 
+symbolon_wire::checked_message!(crate::wire::p_v1::ExerciseStanding => ::catalog_model::v1::ExerciseStanding {
+    revision "revision": Safe,
+    retired "retired": Same,
+});
+
 symbolon_wire::checked_message!(crate::wire::p_v1::GetExercise => ::catalog_model::v1::GetExercise {
     id "id": Required<Same>,
 });

@@ -26,6 +26,14 @@ pub struct ExercisePublished {
 #[prost(skip_debug)]
 pub struct ExerciseRetired {
 }
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+#[prost(skip_debug)]
+pub struct ExerciseStanding {
+    #[prost(uint64, tag = "1")]
+    pub revision: u64,
+    #[prost(bool, tag = "2")]
+    pub retired: bool,
+}
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 #[prost(skip_debug)]
 pub struct GetExercise {

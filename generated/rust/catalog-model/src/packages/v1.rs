@@ -36,6 +36,18 @@ pub struct ExerciseRetired {}
 
 ::symbolon_core::json_message!(ExerciseRetired {});
 
+/// Whether a plan may use an exercise, and which revision it must pin.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ExerciseStanding {
+    pub revision: u64,
+    pub retired: bool,
+}
+
+::symbolon_core::json_message!(ExerciseStanding {
+    revision: implicit "revision",
+    retired: implicit "retired",
+});
+
 /// `catalog.v1.GetExercise`
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct GetExercise {

@@ -92,6 +92,20 @@ pub trait ReadModel: Send + Sync + 'static {
         transaction: &mut PgConnection,
         updates: &[Update<'_, Self::State>],
     ) -> impl Future<Output = sqlx::Result<()>> + Send;
+
+    /// For a read model that follows a view: up to `limit` of one stream's ids, in any one order,
+    /// after `after`. That is empty at first, and then the last id given. By default there is no
+    /// such list, and following fails.
+    fn ids(
+        &self,
+        database: &mut PgConnection,
+        stream: &str,
+        after: &str,
+        limit: u32,
+    ) -> impl Future<Output = sqlx::Result<Option<Vec<String>>>> + Send {
+        let _ = (database, stream, after, limit);
+        async { Ok(None) }
+    }
 }
 
 /// One event's change to a read model.

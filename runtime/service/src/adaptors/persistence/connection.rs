@@ -117,18 +117,26 @@ pub(super) async fn with_connection<T>(
     patience: Duration,
     work: impl FnOnce(&mut PgConnection) -> BoxFuture<'_, Result<T, Error>>,
 ) -> Result<T, Error> {
-    let mut connection = pool.take().await?;
-    let error = match tokio::time::timeout(patience, AssertUnwindSafe(work(&mut connection)).catch_unwind()).await {
-        Ok(Ok(Err(error))) if error.is_outage() => error,
+    let mut held = Held(None);
+    let connection = held.0.insert(pool.take().await?);
+    match tokio::time::timeout(patience, AssertUnwindSafe(work(connection)).catch_unwind()).await {
+        Ok(Ok(Err(error))) if error.is_outage() => Err(error),
         Ok(Ok(result)) => {
-            pool.give_back(connection);
-            return result;
+            held.0.take().into_iter().for_each(|connection| pool.give_back(connection));
+            result
         }
-        Ok(Err(_)) => Error::Store(StoreError::Permanent("the context's own adaptor panicked".to_owned())),
-        Err(_) => Error::Store(StoreError::Unavailable("the database did not answer in time".to_owned())),
-    };
-    drop(connection.detach());
-    Err(error)
+        Ok(Err(_)) => Err(Error::Store(StoreError::Permanent("the context's own code panicked".to_owned()))),
+        Err(_) => Err(Error::Store(StoreError::Unavailable("the database did not answer in time".to_owned()))),
+    }
+}
+
+/// Dropping it closes its connection, also where its work was cancelled.
+struct Held(Option<PoolConnection<Postgres>>);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        drop(self.0.take().map(PoolConnection::detach));
+    }
 }
 
 pub(super) fn run<'a, T: Send + 'a>(

@@ -81,16 +81,16 @@ async fn write(connection: &mut PgConnection, members: &[Arc<Consumption>]) -> R
     let rows: Vec<_> =
         (1_i64..).zip(members).flat_map(|(place, member)| member.rows.iter().map(move |new| (place, new))).collect();
     let guards = column(members, |member| guarded(member));
-    let statement =
-        "SELECT * FROM symbolon.consume($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)";
+    let statement = "SELECT * FROM symbolon.consume($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)";
     let winners: Vec<(i64, bool)> = sqlx::query_as(statement)
         .bind(column(members, |member| member.receipt.id))
         .bind(column(members, |member| member.receipt.subscription))
         .bind(column(&guards, |guard| guard.map(|each| each.home.name)))
         .bind(column(&guards, |guard| guard.map(|each| each.id.as_str())))
         .bind(column(&guards, |guard| guard.map(|each| each.stream.as_str())))
-        .bind(column(&guards, |guard| guard.map(|each| each.revision.cast_signed())))
-        .bind(column(&guards, |guard| guard.map(|each| i64::from(each.index))))
+        .bind(column(&guards, |guard| guard.map(|each| each.guard.epoch.cast_signed())))
+        .bind(column(&guards, |guard| guard.map(|each| each.guard.revision.cast_signed())))
+        .bind(column(&guards, |guard| guard.map(|each| i64::from(each.guard.index))))
         .bind(column(&guards, |guard| guard.map(|each| matches!(each.change, Projection::Replace(_)))))
         .bind(column(members, |member| document(member).map(|(schema, _)| schema)))
         .bind(column(members, |member| document(member).map(|(_, json)| json)))

@@ -9,6 +9,7 @@ use super::batch::Work;
 use super::connection::{Error, begin_snapshot, finish};
 use super::load::column;
 use super::read_model::AnyModel;
+use super::snapshots::document;
 use super::table::by_table;
 use crate::ports::store::{Home, State};
 
@@ -43,11 +44,8 @@ async fn read(connection: &mut PgConnection, wanted: &[Wanted]) -> Result<Vec<Fo
     let (mut found, mut elsewhere) = (vec![None; wanted.len()], Vec::new());
     for (place, stream, revision, schema, json) in guards {
         let (place, version) = (place as usize - 1, revision.unsigned_abs());
-        match schema.zip(json) {
-            Some((schema, json)) => {
-                found[place] =
-                    Some(Versioned { state: State::Document { schema: schema.cast_unsigned(), json }, version })
-            }
+        match document(schema, json) {
+            Some(state) => found[place] = Some(Versioned { state, version }),
             None => elsewhere.push((stream, place, version)),
         }
     }

@@ -35,14 +35,15 @@ pub(super) fn column<'a, M, T>(members: &'a [M], value: impl FnMut(&'a M) -> T) 
 }
 
 async fn load(connection: &mut PgConnection, lookups: &[Lookup]) -> Result<Vec<Loaded>, Error> {
-    let rows = sqlx::query("SELECT * FROM symbolon.load($1, $2, $3, $4, $5)")
-        .bind(column(lookups, |lookup| lookup.home.name))
-        .bind(column(lookups, |lookup| lookup.aggregate_id.as_str()))
-        .bind(column(lookups, |lookup| lookup.command.map(|command| command.caller)))
-        .bind(column(lookups, |lookup| lookup.command.map(|command| command.command_id)))
-        .bind(column(lookups, |lookup| lookup.command.map(|command| command.request_id)))
-        .fetch_all(&mut *connection)
-        .await?;
+    let rows =
+        sqlx::query("SELECT *, (SELECT epoch FROM symbolon.epoch LIMIT 1) FROM symbolon.load($1, $2, $3, $4, $5)")
+            .bind(column(lookups, |lookup| lookup.home.name))
+            .bind(column(lookups, |lookup| lookup.aggregate_id.as_str()))
+            .bind(column(lookups, |lookup| lookup.command.map(|command| command.caller)))
+            .bind(column(lookups, |lookup| lookup.command.map(|command| command.command_id)))
+            .bind(column(lookups, |lookup| lookup.command.map(|command| command.request_id)))
+            .fetch_all(&mut *connection)
+            .await?;
     let mut loaded = column(lookups, |_| Loaded::default());
     for row in rows {
         if let Some(loaded) = loaded.get_mut(row.try_get::<i64, _>("member")? as usize - 1) {
@@ -62,6 +63,7 @@ async fn load(connection: &mut PgConnection, lookups: &[Lookup]) -> Result<Vec<L
 fn read(row: &PgRow, loaded: &mut Loaded) -> sqlx::Result<()> {
     let version = |name| row.try_get::<Option<i64>, _>(name).map(|version| version.map(i64::unsigned_abs));
     let bytes = |name| row.try_get::<Vec<u8>, _>(name);
+    loaded.epoch = version("epoch")?.unwrap_or(0);
     loaded.version = version("version")?.unwrap_or(0);
     if let Some(json) = row.try_get("state")? {
         loaded.state = Some(State::Document { schema: row.try_get::<i32, _>("schema")?.cast_unsigned(), json });

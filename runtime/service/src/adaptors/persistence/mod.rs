@@ -6,11 +6,13 @@ mod commit;
 mod connection;
 mod consume;
 mod copies;
+mod follow;
 mod load;
 #[doc(hidden)]
 pub mod migrations;
 mod outbox;
 mod read_model;
+mod snapshots;
 mod table;
 
 use std::sync::Arc;
@@ -21,6 +23,7 @@ use symbolon_core::{BoxFuture, Versioned};
 use symbolon_wire::names;
 
 use crate::lifecycle::Opening;
+use crate::ports::checkpoints::{Copies, Snapshots};
 use crate::ports::store::{
     Backlog, Claimed, Commit, Committed, Consumed, Consumption, Home, Loaded, Lookup, ReceiptKey, Settlement, State,
     Store, Stored,
@@ -108,6 +111,14 @@ impl Store for Postgres {
 
     fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Option<Versioned<State>>> {
         Box::pin(self.copies.submit((home, id)))
+    }
+
+    fn snapshots(&self) -> &dyn Snapshots {
+        &self.pool
+    }
+
+    fn copies(&self) -> &dyn Copies {
+        &self.pool
     }
 
     fn until_due(&self) -> BoxFuture<'_, ()> {

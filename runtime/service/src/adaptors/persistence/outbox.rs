@@ -72,7 +72,9 @@ pub(super) async fn backlog(connection: &mut PgConnection) -> Result<Backlog, Er
 }
 
 pub(super) async fn purge(connection: &mut PgConnection, retention: Duration) -> Result<u64, Error> {
-    let mut deleted = 0;
+    let expired = "DELETE FROM symbolon.checkpoints WHERE number =
+        (SELECT number FROM symbolon.checkpoints WHERE expires_at < now() LIMIT 1 FOR UPDATE SKIP LOCKED)";
+    let mut deleted = sqlx::query(expired).execute(&mut *connection).await?.rows_affected();
     for statement in [
         "DELETE FROM symbolon.outcomes WHERE ctid = ANY (ARRAY(SELECT ctid FROM symbolon.outcomes
          WHERE created_at < now() - make_interval(secs => $1) ORDER BY created_at LIMIT $2 FOR UPDATE SKIP LOCKED))",

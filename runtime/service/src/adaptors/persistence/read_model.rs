@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use sqlx::PgConnection;
-use symbolon_core::{BoxFuture, Fault};
+use symbolon_core::{Aggregate, BoxFuture, Fault};
 
 use super::api::{ReadModel, Update};
 use super::connection::Error;
@@ -25,6 +25,14 @@ pub(super) trait AnyModel: Send + Sync {
         connection: &'a mut PgConnection,
         changes: Vec<&'a Projected>,
     ) -> BoxFuture<'a, Result<(), Error>>;
+
+    fn ids<'a>(
+        &'a self,
+        connection: &'a mut PgConnection,
+        stream: &'a str,
+        after: &'a str,
+        limit: u32,
+    ) -> BoxFuture<'a, Result<Vec<String>, Error>>;
 }
 
 impl<M: ReadModel> AnyModel for M {
@@ -47,12 +55,28 @@ impl<M: ReadModel> AnyModel for M {
     ) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
             changes.sort_by_key(|each| (&each.id, &each.stream));
-            let updates = changes.into_iter().map(|Projected { stream, id, revision, change, .. }| {
-                Ok(Update { stream, id, revision: *revision, change: change.try_map(typed)? })
+            let updates = changes.into_iter().map(|Projected { stream, id, guard, change, .. }| {
+                Ok(Update { stream, id, revision: guard.revision, change: change.try_map(typed)? })
             });
             let updates: Vec<_> = updates.collect::<Result<_, Fault>>().map_err(permanent)?;
             Ok(ReadModel::apply(self, connection, &updates).await?)
         })
+    }
+
+    fn ids<'a>(
+        &'a self,
+        connection: &'a mut PgConnection,
+        stream: &'a str,
+        after: &'a str,
+        limit: u32,
+    ) -> BoxFuture<'a, Result<Vec<String>, Error>> {
+        let unlisted = || {
+            permanent(Fault::permanent(format!(
+                "`{}` follows a view, so its `ReadModel` must implement `ids`",
+                M::State::NAME
+            )))
+        };
+        Box::pin(async move { ReadModel::ids(self, connection, stream, after, limit).await?.ok_or_else(unlisted) })
     }
 }
 

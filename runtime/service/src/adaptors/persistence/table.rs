@@ -90,14 +90,18 @@ pub(super) fn own_keeper<T: Any, A: Aggregate>(adaptor: impl Any + Send + Sync) 
     }
 }
 
+pub(super) fn own<T: ?Sized + 'static>(home: &Home) -> Option<&T> {
+    Some(home.table.as_ref()?.downcast_ref::<Box<T>>()?)
+}
+
 /// The members that have an own table, by table, in order of name so that locks are taken in one order.
 pub(super) fn by_table<'a, T: ?Sized + 'static>(
     members: impl Iterator<Item = (usize, &'a Home)>,
 ) -> Vec<(&'a T, Vec<usize>)> {
     let mut tables = BTreeMap::new();
     for (member, home) in members {
-        if let Some(table) = home.table.as_ref().and_then(|table| table.downcast_ref::<Box<T>>()) {
-            tables.entry((home.name, home.keeper)).or_insert_with(|| (&**table, Vec::new())).1.push(member);
+        if let Some(table) = own(home) {
+            tables.entry((home.name, home.keeper)).or_insert_with(|| (table, Vec::new())).1.push(member);
         }
     }
     tables.into_values().collect()

@@ -41,7 +41,7 @@ impl Commands {
     }
 
     async fn attempt(&self, command: &Command<'_>) -> Attempt {
-        let Loaded { version, state, outcomes, receipt } = self.store.load(command.lookup()).await?;
+        let Loaded { epoch, version, state, outcomes, receipt } = self.store.load(command.lookup()).await?;
 
         let same = outcomes
             .iter()
@@ -58,7 +58,7 @@ impl Commands {
                 self.commit(
                     command,
                     None,
-                    self.rows(command, stored, command.cx.now, Messages::default())?,
+                    self.rows(command, stored, (command.cx.now, 0), Messages::default())?,
                     "duplicate",
                 )
                 .await
@@ -72,12 +72,12 @@ impl Commands {
             (None, _) => {
                 // Judged after the load, since its outcome may have been deleted while it waited.
                 check_age(&self.node, &*self.store, command.cx.request_id, command.issued_at).await?;
-                self.decide(command, state, version).await
+                self.decide(command, state, version, epoch).await
             }
         }
     }
 
-    async fn decide(&self, command: &Command<'_>, state: Option<State>, loaded: u64) -> Attempt {
+    async fn decide(&self, command: &Command<'_>, state: Option<State>, loaded: u64, epoch: u64) -> Attempt {
         if command.expected_version.is_some_and(|expected| expected != loaded) {
             return self
                 .reject(
@@ -97,7 +97,7 @@ impl Commands {
         };
         let (change, messages) = (decision.raises_version().then_some(decision.change), decision.messages);
         let outcome = command.outcome(Some(loaded + u64::from(change.is_some())), response);
-        let rows = self.rows(command, &outcome, cx.now, messages)?;
+        let rows = self.rows(command, &outcome, (cx.now, epoch), messages)?;
         match self.commit(command, Some(Decided { loaded, change, outcome }), rows, "OK").await? {
             Some(End::Refused(refusal)) => self.reject(command, loaded, refusal).await,
             end => Ok(end),
@@ -114,7 +114,7 @@ impl Commands {
         }
         let counted_as = refusal.code.name();
         let outcome = command.outcome(None, RequestError::from(refusal).encode_to_vec());
-        let rows = self.rows(command, &outcome, command.cx.now, Messages::default())?;
+        let rows = self.rows(command, &outcome, (command.cx.now, 0), Messages::default())?;
         self.commit(command, Some(Decided { loaded, change: None, outcome }), rows, counted_as).await
     }
 

@@ -8,14 +8,14 @@ use symbolon_wire::metadata::RequestError;
 use super::{Command, Commands};
 use crate::clock::until;
 use crate::dispatch::staging::Origin;
-use crate::ports::store::{NewRow, Outcome};
+use crate::ports::store::{Guard, NewRow, Outcome};
 
 impl Commands {
     pub(super) fn rows(
         &self,
         command: &Command<'_>,
         outcome: &Outcome,
-        time: Timestamp,
+        (time, epoch): (Timestamp, u64),
         messages: Messages,
     ) -> Result<Vec<NewRow>, Fault> {
         let cx = &command.cx;
@@ -24,8 +24,7 @@ impl Commands {
             time,
             stream: command.decider.home().name,
             aggregate_id: &cx.aggregate_id,
-            revision: outcome.version.unwrap_or_default(),
-            index: 0,
+            guard: Guard { epoch, revision: outcome.version.unwrap_or_default(), index: 0 },
             correlation_id: &cx.correlation_id,
             causation_id: cx.request_id,
         };

@@ -11,6 +11,7 @@ use crate::clock::{FURTHEST_AHEAD, until};
 use crate::dispatch::admission::{Refused, sender};
 use crate::dispatch::request::{self, MAX_ID_BYTES};
 use crate::ports::Message;
+use crate::ports::store::Guard;
 
 pub(super) struct Admitted<'a> {
     pub(super) metadata: EventMetadata,
@@ -21,11 +22,12 @@ pub(super) struct Admitted<'a> {
 }
 
 impl Events {
+    pub(super) fn check_sender(&self, message: &Message) -> Result<(), Refused> {
+        if sender(&self.node, message)? == self.owner.name { Ok(()) } else { Err(Refused::NotGranted) }
+    }
+
     pub(super) fn admit<'a>(&self, message: &'a Message) -> Result<Admitted<'a>, Refused> {
         let (own, owner) = (self.node.manifest.context, self.owner.name);
-        if sender(&self.node, message)? != owner {
-            return Err(Refused::NotGranted);
-        }
         let Opened::<EventMetadata> { metadata, member } =
             open(message.body.clone(), |number| self.kinds.contains_key(&number)).map_err(|_| Refused::Malformed)?;
         let known = member.and_then(|(number, payload)| Some((*self.kinds.get(&number)?, payload)));
@@ -50,13 +52,14 @@ impl Events {
     }
 }
 
-pub(super) fn context(metadata: EventMetadata, now: Timestamp) -> Result<EventContext, Refusal> {
-    let EventMetadata { event_id, occurred_at, stream, aggregate_id, revision, index, correlation_id, .. } = metadata;
+pub(super) fn context(metadata: EventMetadata, now: Timestamp) -> Result<(EventContext, Guard), Refusal> {
+    let EventMetadata { event_id, occurred_at, stream, aggregate_id, revision, index, correlation_id, epoch, .. } =
+        metadata;
     let (event_id, occurred_at) = (request::uuid(&event_id, "event_id")?, request::time(occurred_at, "occurred_at")?);
     let rules = [
         (is_aggregate_id(&stream), "stream", "it must be 1 to 255 bytes, without U+0000"),
         (is_aggregate_id(&aggregate_id), "aggregate_id", "it must be 1 to 255 bytes, without U+0000"),
-        (i64::try_from(revision).is_ok(), "revision", "it is beyond 2^63 − 1"),
+        (i64::try_from(revision | epoch).is_ok(), "revision", "it or its epoch is beyond 2^63 − 1"),
         (correlation_id.len() <= MAX_ID_BYTES, "correlation_id", "it is longer than 255 bytes"),
         (until(occurred_at, now) <= FURTHEST_AHEAD, "occurred_at", "it is more than an hour ahead of this clock"),
     ];
@@ -64,7 +67,7 @@ pub(super) fn context(metadata: EventMetadata, now: Timestamp) -> Result<EventCo
         return Err(Refusal::invalid_argument(format!("metadata.{field}"), rule));
     }
     let idempotency_key = Uuid::nil();
-    Ok(EventContext {
+    let cx = EventContext {
         event_id,
         idempotency_key,
         occurred_at,
@@ -74,5 +77,6 @@ pub(super) fn context(metadata: EventMetadata, now: Timestamp) -> Result<EventCo
         index,
         correlation_id,
         now,
-    })
+    };
+    Ok((cx, Guard { epoch, revision, index }))
 }

@@ -8,7 +8,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use prost::Message as _;
 use symbolon_core::{EventContext, Fault};
+use symbolon_wire::checkpoint::Marker;
 use symbolon_wire::{Bytes, Kind, Owner, Role, names};
 use tokio::time::Instant;
 
@@ -17,6 +19,7 @@ use super::retry::Unfinished;
 use super::staging::Staging;
 use super::turns::Turns;
 use crate::node::Node;
+use crate::ports::store::{Consumption, Guard, ReceiptKey};
 use crate::ports::{Message, Verdict};
 use crate::relay::Relay;
 use crate::subscribers::Subscriber;
@@ -29,6 +32,7 @@ pub(crate) struct Events {
     node: Arc<Node>,
     pub(crate) queue: String,
     owner: &'static Owner,
+    marker_key: String,
     /// All of the owner's events that this build knows, by field number.
     kinds: HashMap<u32, &'static Kind>,
     subscribers: Vec<(Subscriber, Share)>,
@@ -36,6 +40,13 @@ pub(crate) struct Events {
     relay: Arc<Relay>,
     /// Twins of one event take turns at an effect, so that the second finds the first's receipt.
     turns: Turns,
+}
+
+/// A valid event of a known kind.
+struct Event {
+    cx: EventContext,
+    guard: Guard,
+    payload: Bytes,
 }
 
 type Settled = (Verdict, &'static str);
@@ -53,6 +64,7 @@ impl Events {
                 node: Arc::clone(node),
                 queue: names::work_queue(node.manifest.context, owner.name, Role::Event),
                 owner,
+                marker_key: names::marker_key(owner.name, node.manifest.context),
                 kinds: owner
                     .kinds
                     .iter()
@@ -84,11 +96,13 @@ impl Events {
                 }
             };
         };
-        let cx = match admission::context(metadata, self.node.clock.now()) {
-            Ok(cx) => cx,
+        let event = match admission::context(metadata, self.node.clock.now()) {
+            Ok((cx, guard)) => Event { cx, guard, payload },
             Err(refusal) => return whole.failed(&Fault::permanent(refusal)).await,
         };
 
+        self.node.note_epoch(self.owner.name, event.guard.epoch);
+        let cx = &event.cx;
         let runs = wanted.into_iter().map(|(subscriber, share)| {
             let (name, event_id) = (subscriber.name, tracing::field::display(cx.event_id));
             let span = tracing::info_span!(
@@ -99,11 +113,7 @@ impl Events {
                 cx.correlation_id
             );
             let own = Unfinished { subscription: Some(name), ..whole };
-            trace::continued(
-                trace::extract(&message.headers),
-                span,
-                self.settle_one(subscriber, share, own, &cx, &payload),
-            )
+            trace::continued(trace::extract(&message.headers), span, self.settle_one(subscriber, share, own, &event))
         });
         let rank = |(verdict, outcome): &Settled| {
             (*verdict == Verdict::Reject, !["OK", "duplicate"].contains(outcome), *outcome == "OK")
@@ -111,21 +121,14 @@ impl Events {
         join_all(runs).await.into_iter().max_by_key(rank).unwrap_or((Verdict::Acknowledge, "OK"))
     }
 
-    async fn settle_one(
-        &self,
-        subscriber: &Subscriber,
-        share: &Share,
-        own: Unfinished<'_>,
-        cx: &EventContext,
-        payload: &Bytes,
-    ) -> Settled {
+    async fn settle_one(&self, subscriber: &Subscriber, share: &Share, own: Unfinished<'_>, event: &Event) -> Settled {
         let place = share.take(&*self.relay.store).await;
         let settled = if place.is_none()
             && let Some(verdict) = own.step_aside().await
         {
             (verdict, "delayed")
         } else {
-            match self.run(subscriber, cx, payload).await {
+            match self.run(subscriber, event).await {
                 Ok(outcome) => (Verdict::Acknowledge, outcome),
                 Err(fault) => own.failed(&fault).await,
             }
@@ -133,13 +136,29 @@ impl Events {
         self.node.metrics.subscribed(subscriber.name, settled.1);
         settled
     }
+
+    /// Any replica may be the one that waits for it. It proves nothing, so losing it does no harm.
+    async fn note_marker(&self, message: Message) -> Verdict {
+        if let Some(id) = Marker::decode(message.body).ok().and_then(|marker| marker.checkpoint_id.parse().ok()) {
+            let _ = self
+                .relay
+                .store
+                .consume(Arc::new(Consumption { receipt: ReceiptKey::marker(id), rows: Vec::new(), projected: None }))
+                .await;
+        }
+        Verdict::Acknowledge
+    }
 }
 
 impl Dispatcher for Events {
     async fn dispatch(&self, message: Message) -> Verdict {
         let started = Instant::now();
-        let admitted = match self.admit(&message) {
-            Ok(admitted) => admitted,
+        let admitted = match self
+            .check_sender(&message)
+            .and_then(|()| (message.label != self.marker_key).then(|| self.admit(&message)).transpose())
+        {
+            Ok(Some(admitted)) => admitted,
+            Ok(None) => return self.note_marker(message).await,
             Err(refused) => return refused.dead_letter(&self.node, &message),
         };
         let kind = admitted.known.as_ref().map(|(kind, _)| *kind);

@@ -4,9 +4,8 @@
 use std::sync::Arc;
 
 use symbolon_core::{EventContext, Fault};
-use symbolon_wire::Bytes;
 
-use super::Events;
+use super::{Event, Events};
 use crate::dispatch::guard::guarded;
 use crate::dispatch::outage::{Trouble, check_age, outlasting};
 use crate::dispatch::staging::{Origin, derived_id};
@@ -17,12 +16,8 @@ const LOST_LOCKS: usize = 16;
 
 impl Events {
     /// Gives the outcome to count.
-    pub(super) async fn run(
-        &self,
-        subscriber: &Subscriber,
-        cx: &EventContext,
-        event: &Bytes,
-    ) -> Result<&'static str, Fault> {
+    pub(super) async fn run(&self, subscriber: &Subscriber, event: &Event) -> Result<&'static str, Fault> {
+        let cx = &event.cx;
         let (store, receipt) = (&*self.relay.store, ReceiptKey { id: cx.event_id, subscription: subscriber.name });
         let was_handled = || outlasting(store, || store.has_receipt(receipt));
 
@@ -34,7 +29,7 @@ impl Events {
                 return Ok("duplicate");
             }
         }
-        let consumption = match outlasting(store, || self.handle(subscriber, receipt, cx, event)).await {
+        let consumption = match outlasting(store, || self.handle(subscriber, receipt, event)).await {
             Ok(consumption) => Arc::new(consumption),
             Err(fault) => return if was_handled().await? { Ok("duplicate") } else { Err(fault) },
         };
@@ -55,14 +50,14 @@ impl Events {
         &self,
         subscriber: &Subscriber,
         receipt: ReceiptKey,
-        cx: &EventContext,
-        event: &Bytes,
+
+        event: &Event,
     ) -> Result<Consumption, Trouble> {
-        let node = &*self.node;
+        let (node, &Event { ref cx, guard, ref payload }) = (&*self.node, event);
         check_age(node, &*self.relay.store, cx.event_id, cx.occurred_at).await?;
         let key = derived_id(cx.event_id, &[node.manifest.context, subscriber.name]);
         let cx = EventContext { idempotency_key: key, now: node.clock.now(), ..cx.clone() };
-        let output = guarded(node.limits.handler_timeout, subscriber.handler.react(&cx, event.clone())).await??;
+        let output = guarded(node.limits.handler_timeout, subscriber.handler.react(&cx, payload.clone())).await??;
 
         let (mut rows, mut projected) = (Vec::new(), None);
         match output {
@@ -72,8 +67,7 @@ impl Events {
                     time: cx.occurred_at,
                     stream: &cx.stream,
                     aggregate_id: &cx.aggregate_id,
-                    revision: cx.revision,
-                    index: cx.index,
+                    guard,
                     correlation_id: &cx.correlation_id,
                     causation_id: cx.event_id,
                 };
@@ -84,9 +78,8 @@ impl Events {
                 })?;
             }
             Output::Project(change) => {
-                let (stream, EventContext { aggregate_id: id, revision, index, .. }) =
-                    (format!("{}.{}", self.owner.name, cx.stream), cx);
-                projected = subscriber.home.clone().map(|home| Projected { home, stream, id, revision, index, change });
+                let (stream, id) = (format!("{}.{}", self.owner.name, cx.stream), cx.aggregate_id);
+                projected = subscriber.home.clone().map(|home| Projected { home, stream, id, guard, change });
             }
         }
         Ok(Consumption { receipt, rows, projected })

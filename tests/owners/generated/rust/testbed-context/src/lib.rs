@@ -27,7 +27,10 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
         symbolon_wire::Caller {
             context: "testbed_listener",
             allow_actor: false,
-            kinds: &[&testbed_messaging::kinds::BUMP.kind],
+            kinds: &[
+                &testbed_messaging::kinds::BUMP.kind,
+                &testbed_messaging::kinds::TOTALS.kind,
+            ],
         },
         symbolon_wire::Caller {
             context: "testbed_peer",
@@ -36,7 +39,29 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
                 &testbed_messaging::kinds::BUMP.kind,
                 &testbed_messaging::kinds::BUMP_ROW.kind,
                 &testbed_messaging::kinds::ECHO.kind,
+                &testbed_messaging::kinds::NOTES.kind,
+                &testbed_messaging::kinds::TOTALS.kind,
             ],
+        },
+    ],
+    scopes: &[
+        symbolon_wire::Scope {
+            context: "testbed_listener",
+            view: &testbed_messaging::kinds::TOTALS.kind,
+            id_prefix: "",
+            has_marker: true,
+        },
+        symbolon_wire::Scope {
+            context: "testbed_peer",
+            view: &testbed_messaging::kinds::NOTES.kind,
+            id_prefix: "public/",
+            has_marker: false,
+        },
+        symbolon_wire::Scope {
+            context: "testbed_peer",
+            view: &testbed_messaging::kinds::TOTALS.kind,
+            id_prefix: "public/",
+            has_marker: false,
         },
     ],
     sends: &[&testbed_messaging::kinds::ECHO.kind],

@@ -81,12 +81,30 @@ pub fn noted<H: ::testbed_model::NotedHandler>(
         )
 }
 
+/// Registers a handler of `testbed.view.notes`.
+/// Each of the view's streams needs one. `store` keeps its aggregates.
+pub fn notes<H: ::testbed_model::NotesView, S>(
+    handler: H,
+    store: S,
+) -> symbolon_wire::ViewRegistration<H::Aggregate, S> {
+    kinds::NOTES.view(handler, store, H::notes)
+}
+
 /// Registers a handler of `testbed.query.secret`.
 pub fn secret<H: ::testbed_model::SecretHandler>(
     handler: H,
 ) -> symbolon_wire::QueryRegistration {
     kinds::SECRET
         .query(handler, |handler, cx, query| Box::pin(H::secret(handler, cx, query)))
+}
+
+/// Registers a handler of `testbed.view.totals`.
+/// Each of the view's streams needs one. `store` keeps its aggregates.
+pub fn totals<H: ::testbed_model::TotalsView, S>(
+    handler: H,
+    store: S,
+) -> symbolon_wire::ViewRegistration<H::Aggregate, S> {
+    kinds::TOTALS.view(handler, store, H::totals)
 }
 
 use symbolon_core as rt;
@@ -165,7 +183,9 @@ pub static OWNER: symbolon_wire::Owner = symbolon_wire::Owner {
         &kinds::BUMPED.kind,
         &kinds::ECHO.kind,
         &kinds::NOTED.kind,
+        &kinds::NOTES.kind,
         &kinds::SECRET.kind,
+        &kinds::TOTALS.kind,
     ],
 };
 
@@ -186,6 +206,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 10,
         reply_number: 12,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::Bump>,
     });
 
@@ -202,6 +223,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 11,
         reply_number: 13,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::BumpRow>,
     });
 
@@ -214,6 +236,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 10,
         reply_number: 0,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::Bumped>,
     });
 
@@ -230,6 +253,7 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 10,
         reply_number: 10,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::Echo>,
     });
 
@@ -242,7 +266,21 @@ pub mod kinds {
         visibility: Visibility::Public,
         number: 11,
         reply_number: 0,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::Noted>,
+    });
+
+    /// `testbed.view.notes`
+    pub static NOTES: Typed<crate::wire::p_v1::Remark> = Typed::new(Kind {
+        owner: &crate::OWNER,
+        name: "notes",
+        key: "testbed.view.notes",
+        role: Role::View,
+        visibility: Visibility::Public,
+        number: 10,
+        reply_number: 10,
+        streams: &["counter"],
+        encode_staged: encode_staged::<crate::wire::p_v1::Remark>,
     });
 
     /// `testbed.query.secret`
@@ -254,7 +292,21 @@ pub mod kinds {
         visibility: Visibility::Gateway,
         number: 11,
         reply_number: 11,
+        streams: &[],
         encode_staged: encode_staged::<crate::wire::p_v1::Secret>,
+    });
+
+    /// `testbed.view.totals`
+    pub static TOTALS: Typed<crate::wire::p_v1::Standing> = Typed::new(Kind {
+        owner: &crate::OWNER,
+        name: "totals",
+        key: "testbed.view.totals",
+        role: Role::View,
+        visibility: Visibility::Public,
+        number: 10,
+        reply_number: 10,
+        streams: &["counter", "row"],
+        encode_staged: encode_staged::<crate::wire::p_v1::Standing>,
     });
 }
 

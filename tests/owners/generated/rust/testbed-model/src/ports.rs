@@ -82,6 +82,18 @@ impl rt::Event for crate::v1::Noted {
     const KEY: &'static str = "testbed.event.noted";
 }
 
+/// Makes the items of one stream of `testbed.view.notes`.
+pub trait NotesView: Send + Sync + 'static {
+    /// What the stream is of.
+    type Aggregate: rt::Aggregate;
+    /// `None` leaves the aggregate out, as if it were removed.
+    fn notes(
+        &self,
+        id: &str,
+        aggregate: rt::Versioned<Self::Aggregate>,
+    ) -> Option<crate::v1::Remark>;
+}
+
 /// Answers `testbed.query.secret`.
 pub trait SecretHandler: Send + Sync + 'static {
     fn secret(
@@ -89,6 +101,18 @@ pub trait SecretHandler: Send + Sync + 'static {
         cx: &rt::QueryContext,
         query: crate::v1::Secret,
     ) -> impl Future<Output = Result<crate::v1::Echoed, rt::HandlerError>> + Send;
+}
+
+/// Makes the items of one stream of `testbed.view.totals`.
+pub trait TotalsView: Send + Sync + 'static {
+    /// What the stream is of.
+    type Aggregate: rt::Aggregate;
+    /// `None` leaves the aggregate out, as if it were removed.
+    fn totals(
+        &self,
+        id: &str,
+        aggregate: rt::Versioned<Self::Aggregate>,
+    ) -> Option<crate::v1::Standing>;
 }
 
 /// Reads from `testbed`. `broker.json` says who may.

@@ -9,6 +9,7 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
     persisted: false,
     owner: None,
     callers: &[],
+    scopes: &[],
     sends: &[
         &testbed_messaging::kinds::BUMP.kind,
         &testbed_messaging::kinds::BUMP_ROW.kind,

@@ -9,7 +9,11 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
     persisted: true,
     owner: None,
     callers: &[],
-    sends: &[&testbed_messaging::kinds::BUMP.kind],
+    scopes: &[],
+    sends: &[
+        &testbed_messaging::kinds::BUMP.kind,
+        &testbed_messaging::kinds::TOTALS.kind,
+    ],
     vouches_to: &[],
     subscriptions: &[
         &testbed_messaging::kinds::BUMPED.kind,

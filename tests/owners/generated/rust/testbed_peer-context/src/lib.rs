@@ -9,10 +9,13 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
     persisted: false,
     owner: None,
     callers: &[],
+    scopes: &[],
     sends: &[
         &testbed_messaging::kinds::BUMP.kind,
         &testbed_messaging::kinds::BUMP_ROW.kind,
         &testbed_messaging::kinds::ECHO.kind,
+        &testbed_messaging::kinds::NOTES.kind,
+        &testbed_messaging::kinds::TOTALS.kind,
     ],
     vouches_to: &[],
     subscriptions: &[],

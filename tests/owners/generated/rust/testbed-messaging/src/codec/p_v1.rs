@@ -34,7 +34,15 @@ symbolon_wire::checked_message!(crate::wire::p_v1::Noted => ::testbed_model::v1:
     behaviour "behaviour": Enum,
 });
 
+symbolon_wire::checked_message!(crate::wire::p_v1::Remark => ::testbed_model::v1::Remark {
+    note "note": Same,
+});
+
 symbolon_wire::checked_message!(crate::wire::p_v1::Secret => ::testbed_model::v1::Secret {});
+
+symbolon_wire::checked_message!(crate::wire::p_v1::Standing => ::testbed_model::v1::Standing {
+    total "total": Safe,
+});
 
 symbolon_wire::checked_message!(crate::wire::p_v1::Total => ::testbed_model::v1::Total {
     total "total": Safe,

@@ -132,11 +132,31 @@ pub enum Objection {
     AskedFor = 1 "OBJECTION_ASKED_FOR",
 });
 
+/// `testbed.v1.Remark`
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Remark {
+    pub note: String,
+}
+
+::symbolon_core::json_message!(Remark {
+    note: implicit "note",
+});
+
 /// `testbed.v1.Secret`
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Secret {}
 
 ::symbolon_core::json_message!(Secret {});
+
+/// `testbed.v1.Standing`
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Standing {
+    pub total: i64,
+}
+
+::symbolon_core::json_message!(Standing {
+    total: implicit "total",
+});
 
 /// `testbed.v1.Total`
 #[derive(Clone, Debug, Default, PartialEq)]
