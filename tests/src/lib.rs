@@ -1,6 +1,7 @@
 //! What the suites and the benchmarks share: a scriptable owner, and a deployment of one's own.
 #![allow(missing_docs, clippy::panic, clippy::unwrap_used)]
 
+pub mod bindings;
 mod compile_fail;
 pub mod counters;
 pub mod listener;

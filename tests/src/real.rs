@@ -80,7 +80,7 @@ impl Real {
         Self { deployment, api, variables: variables.into(), scratch: TempDir::new().unwrap() }
     }
 
-    async fn provisioned(project: &Path, admin_url: &str) -> Self {
+    pub async fn provisioned(project: &Path, admin_url: &str) -> Self {
         let mut real = Self::unprovisioned(project, admin_url);
         real.provision().await;
         let (name, password) = (real.inspector_name(), new_password());

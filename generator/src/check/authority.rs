@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use symbolon_wire::{Role, Visibility};
 
 use super::Kind;
-use crate::config::{Config, Messaging, Persistence};
+use crate::config::{Config, Language, Messaging};
 use crate::diagnostics::{Code, Diagnostic, Diagnostics, closest};
 use crate::load::{Contracts, step};
 
@@ -188,7 +188,13 @@ impl Check<'_> {
     }
 
     fn needs_persistence(&mut self, context: &str, because: &str) {
-        if self.config.catalogue.contexts.get(context).is_some_and(|context| context.persistence == Persistence::None) {
+        if self
+            .config
+            .catalogue
+            .contexts
+            .get(context)
+            .is_some_and(|context| context.language == Language::Rust && !context.is_persisted())
+        {
             self.lacks(Code::NeedsPersistence, context, "persistence", because);
         }
     }

@@ -4,6 +4,7 @@ mod authority;
 mod declarations;
 mod envelopes;
 mod kinds;
+mod languages;
 mod reserved;
 mod resolve;
 
@@ -70,5 +71,6 @@ pub(crate) fn all(config: &Config, contracts: &Contracts, diagnostics: &mut Diag
         kinds.insert(name.clone(), matched.unwrap_or_default());
     }
     authority::check_names(config, diagnostics);
+    languages::check(config, diagnostics);
     Declarations { kinds, envelopes: found.envelopes, carriers }
 }

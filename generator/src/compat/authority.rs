@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Comparison;
 use super::usage::Usage;
-use crate::config::{Config, Messaging, Persistence};
+use crate::config::{Config, Messaging};
 use crate::diagnostics::{Code, Diagnostic, Span};
 
 /// A context, and what it may do.
@@ -63,7 +63,7 @@ fn facts(Config { catalogue, .. }: &Config) -> BTreeMap<String, Span> {
     for (name, context) in &catalogue.contexts {
         let said = [
             Some("is deployed".to_owned()),
-            (context.persistence == Persistence::Postgres).then(|| "has a database".to_owned()),
+            context.is_persisted().then(|| "has a database".to_owned()),
             (context.messaging == Messaging::Amqp).then(|| "uses the broker".to_owned()),
             Some(format!("retries after {:?} seconds", context.retry_seconds)),
         ];

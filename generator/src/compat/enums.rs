@@ -22,6 +22,10 @@ impl Comparison<'_> {
                     let message = format!("{number} of `{of}` was `{name}` and is now `{}`", other.name());
                     self.breaks(Code::EnumValueRenamed, &subject, message, self.span(&file, other.path()), usage);
                 }
+                None if usage.is_routed && reserved.covers(name, number.into()) => {
+                    let message = format!("`{subject}` is gone, so the gateway refuses a page that still sends it");
+                    self.breaks(Code::RouteChanged, &subject, message, whole.clone(), usage);
+                }
                 None if reserved.covers(name, number.into()) => {
                     self.safe(format!("`{subject}` is removed and reserved"), whole.clone())
                 }

@@ -11,7 +11,6 @@ use crate::diagnostics::Code;
 /// What the rules compare, each as a reviewer would read it.
 type Aspect = fn(&FieldDescriptor) -> String;
 
-/// In order of weight. A field gets the first finding, since the others follow from it.
 const RULES: [(Code, &str, Aspect); 6] = [
     (Code::CardinalityChanged, "shape", |field| {
         (if field.is_map() {
@@ -88,27 +87,31 @@ impl Comparison<'_> {
         for old in before.fields() {
             let (subject, number) = (old.full_name(), old.number());
             let moved = after.get_field_by_name(old.name()).filter(|new| new.number() != number);
-            let (found, at) = match (moved, after.get_field(number)) {
-                (Some(new), _) => (
-                    Some((Code::FieldRenumbered, format!("was field {number} and is now field {}", new.number()))),
-                    Some(new),
-                ),
-                (None, Some(new)) => (changed(&old, &new, usage), Some(new)),
-                (None, None) if !reserved.covers(old.name(), number.into()) => (
-                    Some((
-                        Code::FieldRemoved,
-                        format!("is gone, and `{number}` and `{}` are not both reserved", old.name()),
-                    )),
-                    None,
-                ),
-                (None, None) => (
-                    requirement(Some(&old), None, usage)
-                        .or(Some((Code::SafeChange, "is removed and reserved".to_owned()))),
-                    None,
-                ),
+            let new = moved.clone().or_else(|| after.get_field(number));
+            let mut found = match &new {
+                Some(new) => changed(&old, new, usage),
+                None if reserved.covers(old.name(), number.into()) => vec![removed(&old, usage)],
+                None => vec![(
+                    Code::FieldRemoved,
+                    format!("is gone, and `{number}` and `{}` are not both reserved", old.name()),
+                )],
             };
-            if let Some((code, what)) = found {
-                self.report(code, subject, &what, at.map_or(whole.clone(), |new| self.span(&file, new.path())), usage);
+            found.extend(
+                moved.map(|new| {
+                    (Code::FieldRenumbered, format!("was field {number} and is now field {}", new.number()))
+                }),
+            );
+            // Each break is reported, so that accepting one hides no other.
+            found.sort_by_key(|(code, _)| *code == Code::SafeChange);
+            found.dedup_by(|later, earlier| later.0 == earlier.0 || later.0 == Code::SafeChange);
+            for (code, what) in found {
+                self.report(
+                    code,
+                    subject,
+                    &what,
+                    new.as_ref().map_or(whole.clone(), |new| self.span(&file, new.path())),
+                    usage,
+                );
             }
         }
         for new in after
@@ -148,17 +151,27 @@ impl Comparison<'_> {
 
 type Found = (Code, String);
 
-fn changed(old: &FieldDescriptor, new: &FieldDescriptor, usage: &Usage) -> Option<Found> {
-    let ranges = range(old).zip(range(new)).filter(|(old, new)| old != new);
-    if let Some(((low, high), (new_low, new_high))) =
-        ranges.filter(|((low, high), (new_low, new_high))| new_low > low || new_high < high)
-    {
-        return Some((Code::IntegerNarrowed, format!("held {low} to {high}, and now holds {new_low} to {new_high}")));
+fn removed(old: &FieldDescriptor, usage: &Usage) -> Found {
+    match requirement(Some(old), None, usage) {
+        Some(broken) if broken.0 != Code::SafeChange => broken,
+        _ if usage.is_routed => {
+            (Code::RouteChanged, "is gone, so the gateway refuses a page that still sends it".to_owned())
+        }
+        _ => (Code::SafeChange, "is removed and reserved".to_owned()),
     }
-    let broken = RULES.iter().find_map(|(code, what, aspect)| {
+}
+
+fn changed(old: &FieldDescriptor, new: &FieldDescriptor, usage: &Usage) -> Vec<Found> {
+    let ranges = range(old).zip(range(new)).filter(|(old, new)| old != new);
+    let narrowed = ranges.filter(|((low, high), (new_low, new_high))| new_low > low || new_high < high);
+    let narrowed = narrowed.map(|((low, high), (new_low, new_high))| {
+        (Code::IntegerNarrowed, format!("held {low} to {high}, and now holds {new_low} to {new_high}"))
+    });
+    let differing = |(code, what, aspect): &(Code, &str, Aspect)| {
         let [was, is] = [old, new].map(aspect);
         (was != is).then(|| (*code, format!("has another {what}: it was `{was}` and is now `{is}`")))
-    });
+    };
+    let [shape, ty, name, json_name, oneof, default] = RULES.each_ref().map(differing);
     let widened = ranges.map(|_| match usage.has_old_readers {
         true => (Code::IntegerNarrowed, "may now hold values that earlier readers refuse".to_owned()),
         false => (Code::SafeChange, "now holds its whole range".to_owned()),
@@ -168,8 +181,16 @@ fn changed(old: &FieldDescriptor, new: &FieldDescriptor, usage: &Usage) -> Optio
         (false, true) => Some((Code::SafeChange, "is now `optional`".to_owned())),
         _ => None,
     };
-    let found = [broken, presence, requirement(Some(old), Some(new), usage), widened].into_iter().flatten();
-    found.min_by_key(|(code, _)| *code == Code::SafeChange)
+    // Its default, its presence and its range follow from these.
+    let of_value = match shape.or(narrowed).or(ty) {
+        None => [default, presence.filter(|_| oneof.is_none()), widened],
+        broken => [broken, None, None],
+    };
+    of_value
+        .into_iter()
+        .chain([name.or(json_name), oneof, requirement(Some(old), Some(new), usage)])
+        .flatten()
+        .collect()
 }
 
 fn added(before: &MessageDescriptor, new: &FieldDescriptor, usage: &Usage) -> Found {

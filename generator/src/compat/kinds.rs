@@ -45,6 +45,9 @@ impl<'a> Comparison<'a> {
             };
             added.remove(&successor);
             let (after, (new_owner, new_name)) = (new[&successor], successor);
+            if new_owner == owner {
+                self.kind(owner, before, after, &usage);
+            }
             match new_owner == owner {
                 true => self.breaks(
                     Code::KindRenamed,

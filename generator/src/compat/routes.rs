@@ -21,6 +21,16 @@ fn by_shape(project: &Project) -> BTreeMap<String, (&str, &str, &Route)> {
         .collect()
 }
 
+/// Whether a new path has a word where an earlier one has a parameter. A word wins, whatever the method.
+fn takes_from<T>(new: &str, earlier: &str, before: &BTreeMap<String, T>) -> bool {
+    let [new, earlier] = [new, earlier].map(|shape| Vec::from_iter(shape.split('/').skip(1)));
+    let pairs = || new.iter().zip(&earlier).filter(|(new, earlier)| new != earlier);
+    new.len() == earlier.len()
+        && pairs().next().is_some_and(|(_, earlier)| *earlier == "{}")
+        && pairs().all(|(new, earlier)| *new == "{}" || *earlier == "{}")
+        && !before.keys().any(|shape| shape.split('/').skip(1).eq(new.iter().copied()))
+}
+
 fn audience(route: &Route) -> String {
     match Vec::from_iter(route.roles.iter().map(|role| format!("`{role}`"))) {
         _ if route.public => "anyone, with no token".to_owned(),
@@ -76,6 +86,10 @@ impl Comparison<'_> {
         for (shape, (owner, key, new)) in &after {
             let (old, span) =
                 (before.get(shape).map(|(.., old)| *old), catalogue.span(&["owners", owner, "routes", key]));
+            for (_, (_, shadowed, _)) in before.iter().filter(|(earlier, _)| takes_from(shape, earlier, &before)) {
+                let message = format!("`{key}` takes requests that `{shadowed}` had");
+                self.breaks(Code::RouteChanged, &format!("{shadowed} {key}"), message, span.clone(), &browsers);
+            }
             let is_narrower = old.is_some_and(|old| old.roles.is_subset(&new.roles) && (old.public || !new.public));
             if old.is_none_or(|old| audience(old) != audience(new)) {
                 let code = if is_narrower { Code::AuthorityLost } else { Code::AuthorityGained };

@@ -14,6 +14,8 @@ pub(super) struct Usage {
     /// What an earlier build wrote may reach a newer one, from a peer, a queue or a stored outcome.
     pub(super) has_old_writers: bool,
     pub(super) has_old_readers: bool,
+    /// Pages send it in JSON, where an unknown name is refused.
+    pub(super) is_routed: bool,
 }
 
 pub(super) struct Usages(HashMap<String, Usage>);
@@ -37,16 +39,23 @@ impl Usage {
             consumers,
             has_old_writers: true,
             has_old_readers: is_private || matches!(role, Role::Event | Role::View),
+            is_routed: project
+                .config
+                .catalogue
+                .owners
+                .get(owner)
+                .is_some_and(|owner| owner.routes.values().any(|route| route.kind == kind.name)),
         }
     }
 
     /// Says whether that added anything.
     fn merge(&mut self, other: &Self) -> bool {
-        let before = (self.consumers.len(), self.has_old_writers, self.has_old_readers);
+        let before = (self.consumers.len(), self.has_old_writers, self.has_old_readers, self.is_routed);
         self.consumers.extend(other.consumers.iter().cloned());
         self.has_old_writers |= other.has_old_writers;
         self.has_old_readers |= other.has_old_readers;
-        before != (self.consumers.len(), self.has_old_writers, self.has_old_readers)
+        self.is_routed |= other.is_routed;
+        before != (self.consumers.len(), self.has_old_writers, self.has_old_readers, self.is_routed)
     }
 }
 
@@ -57,8 +66,12 @@ impl Usages {
             project.declarations.kinds.iter().flat_map(|(owner, kinds)| kinds.iter().map(move |kind| (owner, kind)))
         {
             let (declared, sent) = (&kind.declared, Usage::of_kind(project, owner, kind));
-            let answered =
-                Usage { has_old_writers: declared.role == Role::Command, has_old_readers: true, ..sent.clone() };
+            let answered = Usage {
+                has_old_writers: declared.role == Role::Command,
+                has_old_readers: true,
+                is_routed: false,
+                ..sent.clone()
+            };
             usages.spread(&declared.message, &sent);
             declared.response.iter().for_each(|response| usages.spread(response, &answered));
             if let Some(rejection) = &declared.rejection {
@@ -89,6 +102,7 @@ impl Usages {
                 consumers: owner.map(|owner| owner.consumers.clone()).unwrap_or_default(),
                 has_old_writers: true,
                 has_old_readers: true,
+                is_routed: false,
             }
         })
     }

@@ -122,9 +122,8 @@ pub(crate) struct Route {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Context {
-    /// Whether it has a database. The default is `postgres`.
-    #[serde(default)]
-    pub(crate) persistence: Persistence,
+    /// Whether it has a database. The default is `postgres` in Rust, and `none` in any other language.
+    pub(crate) persistence: Option<Persistence>,
     /// Whether it uses the broker. The default is `amqp`.
     #[serde(default)]
     pub(crate) messaging: Messaging,
@@ -140,14 +139,19 @@ pub(crate) struct Context {
     pub(crate) retry_seconds: Vec<u32>,
 }
 
+impl Context {
+    pub(crate) fn is_persisted(&self) -> bool {
+        self.persistence.map_or(self.language == Language::Rust, |chosen| chosen == Persistence::Postgres)
+    }
+}
+
 fn default_retry_seconds() -> Vec<u32> {
     vec![1, 5, 30, 120, 300]
 }
 
-#[derive(Clone, Copy, Default, Deserialize, JsonSchema, PartialEq)]
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Persistence {
-    #[default]
     Postgres,
     None,
 }

@@ -195,6 +195,9 @@ codes! {
     NeedsPersistence "needs-persistence" Error
         "A context with `\"persistence\": \"none\"` has a command, an event or a subscription of its own."
         "Remove `\"persistence\": \"none\"`: receipts and the outbox need a database.";
+NeedsRust "needs-rust" Error
+        "A context in Python or Go owns contracts, has a database, reads a view or serves generated routes."
+        "Leave that to a context in Rust. Other languages send requests and handle events at least once.";
     InvalidRoute "invalid-route" Error
         "A route's method, path, parameters or options do not fit its request."
         "Write `METHOD /path/{parameter}`. A query takes GET or POST, and a command POST, PUT, PATCH or DELETE.";

@@ -16,6 +16,8 @@ use crate::diagnostics::{Code, Diagnostic, Diagnostics, Span, Stop};
 use crate::render::{Output, is_generated};
 
 const FOLDER: &str = "generated";
+/// Like hidden files, these are no drift.
+const LEFT_BY_TOOLS: [&str; 5] = ["Cargo.lock", "__pycache__", "dist", "go.sum", "target"];
 /// Enough to see our mark.
 const HEAD_BYTES: u64 = 64;
 
@@ -125,8 +127,7 @@ fn survey(root: &Path, outputs: &[Output], diagnostics: &mut Diagnostics) -> Res
         if (is_output && !sort.is_file()) || (is_folder && !sort.is_dir()) {
             let what = if sort.is_symlink() { "a symbolic link" } else { "in the way of an output" };
             diagnostics.push(Diagnostic::new(Code::CannotWrite, format!("`{path}` is {what}")).at(Span::file(&path)));
-        } else if !is_output && !is_folder && (name.starts_with('.') || name == "target" || name == "Cargo.lock") {
-            // What Cargo, editors and file managers leave behind.
+        } else if !is_output && !is_folder && (name.starts_with('.') || LEFT_BY_TOOLS.contains(&&*name)) {
             if sort.is_dir() {
                 entries.skip_current_dir();
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use symbolon_wire::{Role, Visibility};
 
 use super::{Context, Grant, Unit};
-use crate::config::{self, Config, Persistence};
+use crate::config::{self, Config};
 
 pub(super) fn build(config: &Config, units: &[Unit]) -> Vec<Context> {
     config.catalogue.contexts.iter().map(|(name, written)| context(config, units, name, written)).collect()
@@ -45,7 +45,7 @@ fn context(config: &Config, units: &[Unit], name: &str, written: &config::Contex
         span: catalogue.span(&["contexts", name]),
         path: if written.path.is_empty() { format!("services/{name}") } else { written.path.clone() },
         language: written.language,
-        persisted: written.persistence == Persistence::Postgres,
+        persisted: written.is_persisted(),
         retry_seconds: written.retry_seconds.clone(),
         unit: catalogue.owners.keys().position(|owner| owner == name),
         consumes: (catalogue.owners.values().enumerate())

@@ -1,6 +1,7 @@
 //! The back ends. They work in memory, and each reads only the model.
 
 mod asyncapi;
+mod bindings;
 mod json_schema;
 mod openapi;
 mod permissions;
@@ -37,6 +38,7 @@ pub(crate) fn all(model: &Model, diagnostics: &mut Diagnostics) -> Result<Vec<Ou
             outputs.push(specification("generated/docs/openapi.json", &openapi::document(model))?);
         }
         outputs.extend(reference::pages(model)?);
+        outputs.extend(bindings::all(model)?);
         Ok(outputs)
     });
     let outputs = rendered.map_err(|error| {

@@ -28,7 +28,7 @@ enum Entry {
     File(String),
     Link(String),
     Folder,
-    Submodule,
+    Submodule(String),
 }
 
 enum Place<'a> {
@@ -79,7 +79,7 @@ impl Commit {
             let entry = match facts.split(' ').next()? {
                 "040000" => Entry::Folder,
                 "120000" => Entry::Link(id),
-                "160000" => Entry::Submodule,
+                "160000" => Entry::Submodule(id),
                 _ => Entry::File(id),
             };
             Some((PathBuf::from(path), entry))
@@ -145,7 +145,7 @@ impl Commit {
                     let target = self.object(id).ok().flatten().unwrap_or_default();
                     return self.follow(&rest(&here.with_file_name(&*String::from_utf8_lossy(&target))), links - 1);
                 }
-                Some(Entry::Submodule) => return Place::OnDisk(rest(&self.repository.join(&here))),
+                Some(Entry::Submodule(_)) => return Place::OnDisk(rest(&self.repository.join(&here))),
                 None if self.ignored.iter().any(|ignored| rest(&here).starts_with(ignored)) => {
                     return Place::OnDisk(rest(&self.repository.join(&here)));
                 }
@@ -159,9 +159,20 @@ impl Commit {
     pub(super) fn read(&self, path: &str) -> io::Result<Option<Vec<u8>>> {
         match self.locate(path) {
             Place::Kept(_, Entry::File(id)) => self.object(id),
-            Place::OnDisk(path) => read_bounded(&path),
+            Place::OnDisk(path) => self.pinned(&path).unwrap_or_else(|| read_bounded(&path)),
             _ => Err(io::ErrorKind::NotFound.into()),
         }
+    }
+
+    /// A file of a submodule, as this commit pins it.
+    fn pinned(&self, path: &Path) -> Option<io::Result<Option<Vec<u8>>>> {
+        path.strip_prefix(&self.repository).ok()?.ancestors().find_map(|folder| {
+            let Entry::Submodule(id) = self.entries.get(folder)? else { return None };
+            let folder = self.repository.join(folder);
+            let object = format!("{id}:{}", path.strip_prefix(&folder).ok()?.display());
+            let text = ask(&folder, &["cat-file", "blob", &object]).map_err(|error| io::Error::other(error.message));
+            Some(text.map(|text| (text.len() as u64 <= MAX_BYTES).then(|| text.into_bytes())))
+        })
     }
 
     pub(super) fn has(&self, path: &str) -> bool {
@@ -201,7 +212,7 @@ impl Commit {
             match entry {
                 _ if name.starts_with('.') || name.contains("/.") => {}
                 Entry::File(_) | Entry::Link(_) if name.ends_with(".proto") => found.push(Ok(name.into_owned())),
-                Entry::Link(_) | Entry::Submodule if links > 0 => {
+                Entry::Link(_) | Entry::Submodule(_) if links > 0 => {
                     let below = self.protos_at(self.follow(path, MAX_LINKS), left, links - 1);
                     found.extend(below.into_iter().map(|each| each.map(|file| format!("{name}/{file}"))));
                 }

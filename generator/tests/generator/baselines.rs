@@ -92,3 +92,20 @@ fn an_invalid_baseline_is_named_as_such() {
     let report = Project::classroom().compat(old.replace(REQUESTS, "bool", "boolean"));
     assert!(report.exit_code() == 2 && report.diagnostics[0].message.starts_with("in the baseline: "));
 }
+
+#[test]
+fn a_submodule_is_read_as_the_baseline_pins_it() {
+    let (repository, shared) = (repository_with_project(), "deep/café/contracts/money");
+    let inside = |arguments: &str| git(&repository, &format!("-C {shared} {arguments}"));
+    let publish = |ty: &str| {
+        repository.write(&format!("{shared}/money.proto"), format!("syntax = 'proto3'; message Money {{ {ty} units = 1; }}"));
+        ["init --quiet", "add --all", "commit --quiet --message=step"].into_iter().for_each(inside);
+    };
+    publish("int64");
+    let requests = format!("deep/café/{REQUESTS}");
+    repository.replace(&requests, "package catalog.v1;", "package catalog.v1; import 'money/money.proto';");
+    commit(repository.replace(&requests, "retired = 5;", "retired = 5; Money price = 6;"));
+    assert_eq!(verdict(&repository, "deep/café", "HEAD"), (0, vec![]));
+    publish("string");
+    assert_eq!(verdict(&repository, "deep/café", "HEAD"), (1, vec![Code::FieldTypeChanged]));
+}

@@ -103,6 +103,7 @@ rules! {
     visibility: |p| p.replace(PLANS, "response: \"Plan\"", "response: \"Plan\", visibility: GATEWAY") => VisibilityChanged PLANS, "visibility",
         but |p| p.replace(PLANS, "response: \"Plan\"", "response: \"Plan\", visibility: PUBLIC");
     exposure: |p| p.replace(CATALOGUE, "[\"title\"]", "[\"id\"]") => RouteChanged CATALOGUE, "\"GET /e/{id}\"", but |p| p.replace(CATALOGUE, "[\"title\"]", "[\"id\", \"title\"], \"public\": true");
+shadowed_route: |p| p.replace(CATALOGUE, "/e/{id}", "/e/{id}\": {\"kind\": \"get_exercise\", \"expose\": [\"title\"]}, \"GET /e/all") => RouteChanged CATALOGUE, "\"GET /e/all\"", but |p| p.replace(CATALOGUE, "/e/{id}", "/e/{id}\": {\"kind\": \"get_exercise\", \"expose\": [\"title\"]}, \"GET /all");
     route: |p| p.replace(CATALOGUE, "/e/", "/f/") => RouteChanged CATALOGUE, "\"routes\"", but |p| p.replace(CATALOGUE, "\"expose", "\"roles\": [\"r\"], \"expose");
     streams: |p| p.replace(VIEWS, "[\"exercise\"]", "[\"task\"]") => StreamsChanged VIEWS, "streams", but |p| p.replace(BROKER, "\"all\"", "\"prefix:a\"");
     view_name: |p| p.replace(VIEWS, "exercises", "all").replace(BROKER, "\"exercises\"", "\"all\"") => KindRenamed VIEWS, "name", but |p| p.replace(VIEWS, "retired = 2;", "retired = 2; string title = 3;");
@@ -192,4 +193,21 @@ fn an_entry_accepts_one_finding_once() {
 
     old.write("compat.json", new.read("compat.json"));
     assert_eq!(codes(), [Code::FieldRenamed]);
+}
+
+fn breaking(new: &Project, old: &Project) -> Vec<Code> {
+    new.compat(old).diagnostics.iter().map(|each| each.code).filter(|code| code.class() == Class::Breaking).collect()
+}
+
+#[test]
+fn one_break_hides_no_other_and_a_page_still_sends_a_reserved_field() {
+    let with = |field: &str| {
+        let project = baseline();
+        project.replace(REQUESTS, "message GetExercise {", &format!("message GetExercise {{ {field}"));
+        project
+    };
+    let old = with("optional string hint = 9;");
+    let both = breaking(&with("optional string tip = 9 [(symbolon.v1.required) = true];"), &old);
+    assert!(both.len() == 2 && both.contains(&Code::FieldRenamed) && both.contains(&Code::RequiredAdded), "{both:?}");
+    assert_eq!(breaking(&with("reserved 9; reserved 'hint';"), &old), [Code::RouteChanged]);
 }

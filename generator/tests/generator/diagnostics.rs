@@ -169,6 +169,8 @@ cases! {
     caller_without_messaging: |p| p.replace(CATALOGUE, "\"persistence\"", "\"messaging\"") => NeedsMessaging CATALOGUE, "\"none\"";
     owner_without_messaging: |p| p.replace(CATALOGUE, "\"estimates\": { \"persistence\"", "\"estimates\": { \"messaging\"") => NeedsMessaging CATALOGUE, "\"none\"";
     commands_without_a_database: |p| p.replace(CATALOGUE, "\"catalog\": {}", "\"catalog\": {\"persistence\": \"none\"}") => NeedsPersistence CATALOGUE, "\"none\"";
+owner_in_python: |p| p.replace(CATALOGUE, "\"estimates\": { \"persistence\": \"none\"", "\"estimates\": { \"language\": \"python\"") => NeedsRust CATALOGUE, "\"language\"";
+    receipts_in_go: |p| p.replace(CATALOGUE, "\"notifications\": {}", "\"notifications\": {\"language\": \"go\", \"persistence\": \"postgres\"}") => NeedsRust CATALOGUE, "\"language\"";
     subscriber_without_a_database: |p| p.replace(CATALOGUE, "\"notifications\": {}", "\"notifications\": {\"persistence\": \"none\"}") => NeedsPersistence CATALOGUE, "\"none\"";
     event_without_subscriber: |p| p.replace(BROKER, ", \"exercise_retired\"", "") => UnheardEvent EVENTS, "ExerciseRetired";
     subscriber_not_deployed: |p| p.replace(CATALOGUE, "\"notifications\": {},", "") => UnheardEvent "contracts/practice/v1/events.proto", "PlanSaved";
@@ -186,6 +188,7 @@ cases! {
     route_of_the_gateways_own: |p| p.route(r#""GET /openapi.json": {"kind": "get_exercise", "expose": []}"#) => RouteCollision CATALOGUE, "\"GET /openapi.json\"";
     unknown_path_parameter: |p| p.route(r#""GET /{key}": {"kind": "get_exercise", "expose": []}"#) => UnknownField CATALOGUE, "key", "id";
     misspelt_exposure: |p| p.route(r#""GET /": {"kind": "get_exercise", "expose": ["titel"]}"#) => UnknownField CATALOGUE, "\"titel\"", "`title`";
+any_exposed: |p| p.route(r#""GET /": {"kind": "get_exercise", "expose": ["any"]}"#).replace(REQUESTS, "retired = 5;", "retired = 5; google.protobuf.Any any = 6;").append(REQUESTS, "import 'google/protobuf/any.proto';") => UnknownField CATALOGUE, "\"any\"";
     message_exposed_whole: |p| p.route(r#""GET /": {"kind": "get_exercise", "expose": ["next"]}"#).replace(REQUESTS, "retired = 5;", "retired = 5; Exercise next = 6;") => UnknownField CATALOGUE, "\"next\"", "next.title";
     view_without_streams: |p| p.replace(VIEWS, "[\"exercise\"]", "[]") => InvalidOption VIEWS, "streams";
     view_named_as_a_kind: |p| p.replace(VIEWS, "exercises", "get_exercise") => DuplicateKind VIEWS, "ExerciseStanding";

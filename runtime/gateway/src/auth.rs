@@ -81,8 +81,8 @@ impl Authenticator {
         let header = jsonwebtoken::decode_header(token)
             .map_err(|_| Problem::unauthenticated("the token is not a signed JWT"))?;
         if set.as_ref().is_none_or(|set| header.kid.is_some() && set.keys.iter().all(|key| key.id != header.kid)) {
-            self.keys.refresh().await;
-            set = self.keys.current();
+            let is_fresh = self.keys.refresh().await;
+            set = self.keys.current().filter(|_| is_fresh);
         }
         let set = set.ok_or_else(|| Problem::unavailable("the issuer's keys cannot be fetched"))?;
         let verified = self.check(token, &header, &set).map_err(Problem::unauthenticated)?;

@@ -106,8 +106,9 @@ impl Gateway {
             );
         }
         let mut router = router.with_state(Arc::clone(shared));
-        for (own, is_public) in self.own.drain(..).filter(|(own, _)| own.has_routes()) {
-            router = router.merge(own.route_layer(from_fn_with_state((Arc::clone(shared), is_public), guard_own)));
+        for (own, is_public) in self.own.drain(..) {
+            // `route_layer` would leave a nested router's fallback unguarded.
+            router = router.merge(own.layer(from_fn_with_state((Arc::clone(shared), is_public), guard_own)));
         }
         router
             .fallback(async || Problem::from(Refusal::not_found("there is no such route")))

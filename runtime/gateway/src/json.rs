@@ -61,8 +61,10 @@ fn parameters(route: &Route, path: &[(&str, &str)], query: &str) -> Result<Map<S
 }
 
 fn check_maximums(route: &Route, json: &[u8]) -> Result<(), Problem> {
-    let request: Value =
-        if route.maximums.is_empty() { Value::Null } else { serde_json::from_slice(json).unwrap_or_default() };
+    if route.maximums.is_empty() {
+        return Ok(());
+    }
+    let request: Value = serde_json::from_slice(json).map_err(|_| Problem::invalid("", "the body cannot be read"))?;
     for (name, most) in route.maximums.iter().flat_map(|(names, most)| names.map(|name| (name, *most))) {
         let text = request[name].as_str().map_or_else(|| request[name].to_string(), str::to_owned);
         if text

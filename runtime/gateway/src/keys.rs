@@ -8,7 +8,8 @@ use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey};
 use serde_json::Value;
 use symbolon_runtime::locked;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::sync::{Notify, Semaphore, watch};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::Settings;
 use crate::auth::Verified;
@@ -19,6 +20,8 @@ const REFRESH_INTERVAL: Duration = Duration::from_secs(60);
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 /// How long keys are trusted while the issuer cannot be reached.
 const LONGEST_LIFE: Duration = Duration::from_secs(6 * 60 * 60);
+/// Anybody can name an unknown key, so such requests must not take the places of others.
+const MOST_WAITING: usize = 64;
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Key {
@@ -39,8 +42,10 @@ pub(crate) struct Keys {
     client: reqwest::Client,
     url: url::Url,
     current: Mutex<Option<Arc<KeySet>>>,
-    /// When the last fetch began. It is held while one runs.
-    asked: tokio::sync::Mutex<Option<Instant>>,
+    is_wanted: Notify,
+    /// When the last finished fetch began.
+    asked: watch::Sender<Option<Instant>>,
+    waiting: Semaphore,
 }
 
 impl Keys {
@@ -48,30 +53,39 @@ impl Keys {
         let client = symbolon_runtime::parts::http_client(settings.ca_file.as_deref())?.timeout(TIMEOUT);
         let client = if is_loopback(&settings.jwks_url) { client.no_proxy() } else { client };
         let client = client.build().map_err(|error| error.to_string())?;
-        Ok(Self { client, url: settings.jwks_url.clone(), current: Mutex::default(), asked: Default::default() })
+        Ok(Self {
+            client,
+            url: settings.jwks_url.clone(),
+            current: Mutex::default(),
+            is_wanted: Notify::new(),
+            asked: watch::Sender::new(None),
+            waiting: Semaphore::new(MOST_WAITING),
+        })
     }
 
     pub(crate) fn current(&self) -> Option<Arc<KeySet>> {
         locked(&self.current).clone().filter(|set| set.fetched.elapsed() < LONGEST_LIFE)
     }
 
+    /// All fetching is done here, where no request can cancel it.
     pub(crate) async fn keep_fresh(&self) {
         loop {
-            self.refresh().await;
-            sleep(REFRESH_INTERVAL).await;
+            let began = Instant::now();
+            self.fetch().await;
+            self.asked.send_replace(Some(began));
+            let _ = timeout(REFRESH_INTERVAL, self.is_wanted.notified()).await;
+            sleep_until(began + SHORTEST_INTERVAL).await;
         }
     }
 
-    /// Returns after a fetch that began after this call. Those who wait together share one.
-    pub(crate) async fn refresh(&self) {
-        let wanted = Instant::now();
-        let mut asked = self.asked.lock().await;
-        match *asked {
-            Some(last) if last > wanted => return,
-            Some(last) => sleep_until(last + SHORTEST_INTERVAL).await,
-            None => {}
-        }
-        *asked = Some(Instant::now());
+    /// Returns after a fetch that began after this call, or says `false` at once if too many wait.
+    pub(crate) async fn refresh(&self) -> bool {
+        let (wanted, Ok(_place)) = (Some(Instant::now()), self.waiting.try_acquire()) else { return false };
+        self.is_wanted.notify_one();
+        self.asked.subscribe().wait_for(|began| *began > wanted).await.is_ok()
+    }
+
+    async fn fetch(&self) {
         let fetch = async { self.client.get(self.url.clone()).send().await?.error_for_status()?.json::<Value>().await };
         match fetch.await.as_ref().map(|document| document["keys"].as_array()) {
             Ok(Some(keys)) => {

@@ -138,7 +138,12 @@ impl Builder {
     }
 
     async fn launch(self, adaptors: Adaptors, health: Option<TcpListener>) -> Result<Service, StartError> {
-        let Self { manifest, limits, client, resources, queries, commands, subscribers, streams, follows, .. } = self;
+        let Self { manifest, limits, client, resources, queries, commands, mut subscribers, streams, follows, .. } =
+            self;
+        for subscriber in &mut subscribers {
+            subscriber.is_followed =
+                subscriber.home.as_ref().is_some_and(|home| follows.iter().any(|copy| copy.home.name == home.name));
+        }
         let store = adaptors.store.clone().inspect(|store| drop(self.store.set(Arc::clone(store))));
         let node = Arc::new(Node::new(manifest, limits, adaptors));
         node.metrics.readiness.set(LIFECYCLE, false);

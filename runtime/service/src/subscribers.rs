@@ -19,6 +19,8 @@ pub(crate) struct Subscriber {
     pub(crate) is_effect: bool,
     /// A projection's read model.
     pub(crate) home: Option<Arc<Home>>,
+    /// Whether that model follows a view.
+    pub(crate) is_followed: bool,
     pub(crate) handler: Box<dyn React<Output>>,
 }
 
@@ -41,7 +43,14 @@ impl Subscriber {
         convert: impl Fn(T) -> Result<Output, Fault> + Send + Sync + 'static,
     ) -> Self {
         let Subscription { kind, name, handler, .. } = subscription;
-        Self { kind, name, is_effect: false, home: None, handler: Box::new(Converted(handler, convert)) }
+        Self {
+            kind,
+            name,
+            is_effect: false,
+            home: None,
+            is_followed: false,
+            handler: Box::new(Converted(handler, convert)),
+        }
     }
 }
 

@@ -32,8 +32,10 @@ impl Snapshots for MemoryStore {
                     .take_while(|((name, _), _)| *name == home.name);
                 let found =
                     stream.filter(|((_, id), (version, _))| *version > 0 && range.contains(id)).take(range.limit);
-                let found = found.map(|((_, id), (version, state))| (id.clone(), *version, state.clone())).collect();
-                pages.extend(pager.add(found).map_err(|fault| StoreError::Permanent(fault.to_string()))?);
+                let found: Vec<_> =
+                    found.map(|((_, id), (version, state))| (id.clone(), *version, state.clone())).collect();
+                let is_last = found.len() < range.limit;
+                pages.extend(pager.add(found, is_last).map_err(|fault| StoreError::Permanent(fault.to_string()))?);
             }
             tables
                 .checkpoints
@@ -114,8 +116,17 @@ impl Copies for MemoryStore {
         })
     }
 
-    fn mend(&self, home: Arc<Home>, stream: String, mends: Vec<Mend>) -> Stored<'_, ()> {
+    fn mend(
+        &self,
+        (view, generation): (&'static str, u64),
+        home: Arc<Home>,
+        stream: String,
+        mends: Vec<Mend>,
+    ) -> Stored<'_, bool> {
         self.write(move |tables| {
+            if tables.follows.get(view).is_none_or(|follow| follow.generation != generation) {
+                return Ok(false);
+            }
             for Mend { id, seen, guard, state } in mends {
                 let streams = tables.copies.entry((home.name, id)).or_default();
                 if streams.get(&stream).map(|copy| copy.guard) == seen {
@@ -123,7 +134,7 @@ impl Copies for MemoryStore {
                     streams.insert(stream.clone(), Copy { guard, event_at: None, state });
                 }
             }
-            Ok(())
+            Ok(true)
         })
     }
 }

@@ -3,6 +3,7 @@
 
 mod bare;
 mod checkpoint;
+mod clients;
 mod codec;
 mod command;
 mod compat;
@@ -41,6 +42,7 @@ enum Suite {
     Event,
     Http,
     Checkpoint,
+    Clients,
 }
 
 /// What a suite runs as a process of its own.
@@ -115,6 +117,7 @@ fn main() {
         Suite::Compat => compat::run(),
         Suite::Http => block_on(http::run()),
         Suite::Checkpoint => block_on(checkpoint::run()),
+        Suite::Clients => block_on(clients::run()),
         Suite::Codec => codec::run(),
         Suite::Query => block_on(query::run()),
         Suite::Command => block_on(command::run()),

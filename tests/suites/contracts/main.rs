@@ -6,5 +6,6 @@ mod boundaries;
 mod frozen;
 mod handlers;
 mod json;
+mod languages;
 mod random;
 mod refusals;

@@ -374,3 +374,22 @@ async fn practice_fills_a_new_database_before_it_saves_a_plan() {
     assert_eq!(practice_messaging::Client::new(api.transport()).save_plan(call, plan).await.unwrap().version, 1);
     assert!(admin(&real, &["checkpoint", "status"]).await.1.contains("converged"));
 }
+
+#[tokio::test]
+async fn an_item_that_cannot_be_stored_costs_the_owner_one_snapshot_and_a_stale_run_mends_nothing() {
+    let real = Real::with_listener().await;
+    real.execute(&counters(10)).await;
+    real.execute_in(CONSUMER, "ALTER TABLE totals ADD CHECK (total <> 7)").await;
+    let _services = (real.start(testbed::service(&Probe::new())).await, real.start(listener::follower(true)).await);
+    let has_failed = "SELECT count(*) FROM symbolon.follows WHERE progress->>'failed_at' IS NOT NULL AND progress->>'run' IS NULL";
+    eventually("the failure", async || real.number(CONSUMER, has_failed).await == 1).await;
+    assert_eq!(real.count("symbolon.checkpoints").await, 0);
+
+    let store = symbolon_runtime::parts::Postgres::new(&real.variables["TESTBED_LISTENER_DATABASE_URL"], 1).unwrap();
+    let home = std::sync::Arc::new(Home { name: "total", keeper: std::any::TypeId::of::<()>(), table: None });
+    let copies = symbolon_runtime::ports::store::Store::copies(&store);
+    let generation = copies.read_follow(TOTALS.kind.key).await.unwrap().0.generation;
+    for (held, is_current) in [(generation, true), (generation - 1, false)] {
+        assert_eq!(copies.mend((TOTALS.kind.key, held), home.clone(), String::new(), Vec::new()).await.unwrap(), is_current);
+    }
+}

@@ -230,7 +230,8 @@ async fn hand_written_routes_stand_beside_the_generated_ones() {
                     .map_err(Problem::from)
             };
             let hook = axum::Router::new().route("/hook", axum::routing::post(async |body: String| body));
-            gateway.routes(axum::Router::new().route("/mine", axum::routing::get(ask))).public_routes(hook)
+            let files = axum::Router::new().nest("/files", axum::Router::new().fallback(async || ""));
+gateway.routes(files.route("/mine", axum::routing::get(ask))).public_routes(hook)
         },
     )
     .await;
@@ -239,7 +240,10 @@ async fn hand_written_routes_stand_beside_the_generated_ones() {
         (anonymous.send("GET /mine", &[], "").await.0, site.ada.send("GET /mine", &[], "").await.1["reason"].clone()),
         (401, json!("OBJECTION_ASKED_FOR"))
     );
-    assert_eq!(anonymous.request("POST /hook", &[]).body("hello").send().await.unwrap().text().await.unwrap(), "hello");
+    assert_eq!(anonymous.send("GET /files/report", &[], "").await.0, 401);
+let odd_map = r#"{"amount": 1001, "labels": {"$serde_json::private::RawValue": "x"}}"#;
+assert_eq!(site.ada.send("POST /counters/c", &[("idempotency-key", "k")], odd_map).await.0, 400);
+assert_eq!(anonymous.request("POST /hook", &[]).body("hello").send().await.unwrap().text().await.unwrap(), "hello");
 
     let (service, settings) = (
         Service::builder(GATEWAY),

@@ -13,6 +13,7 @@ mod dead_letters;
 mod events;
 mod follow_ups;
 mod gateway;
+mod languages;
 mod lifecycle;
 mod migrations;
 mod outages;

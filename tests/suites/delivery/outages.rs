@@ -19,11 +19,15 @@ pub(crate) async fn proxied(real: &mut Real, variable: &str) -> Proxy {
 }
 
 /// For a test that breaks the broker itself.
-pub(crate) async fn private_broker() -> (RabbitMq, Real) {
+pub(crate) async fn own_broker() -> RabbitMq {
     let ca_file = std::env::var_os("SYMBOLON_CA_FILE");
     let tls =
         ca_file.as_ref().and_then(|file| Path::new(file).parent()).filter(|folder| folder.join("server.key").exists());
-    let broker = RabbitMq::start(tls).await.unwrap();
+    RabbitMq::start(tls).await.unwrap()
+}
+
+pub(crate) async fn private_broker() -> (RabbitMq, Real) {
+    let broker = own_broker().await;
     let real = Real::testbed_on(&broker.admin_url).await;
     (broker, real)
 }

@@ -237,12 +237,25 @@ impl Process {
             .await;
     }
 
+    pub(crate) async fn line(&mut self) -> String {
+        let line = tokio::time::timeout(PATIENCE, self.lines.next_line()).await;
+        line.ok().and_then(Result::unwrap).unwrap_or_else(|| panic!("it printed nothing more: {}", self.log()))
+    }
+
+    pub(crate) async fn tell(&mut self, line: &str) {
+        self.child.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).await.unwrap();
+    }
+
+    pub(crate) fn close_input(&mut self) {
+        self.child.stdin = None;
+    }
+
     pub(crate) async fn handler_waits(&mut self) {
-        assert_eq!(soon("a handler to wait", self.lines.next_line()).await.unwrap().as_deref(), Some("waiting"));
+        assert_eq!(self.line().await, "waiting");
     }
 
     pub(crate) async fn release(&mut self) {
-        self.child.stdin.as_mut().unwrap().write_all(b"\n").await.unwrap();
+        self.tell("").await;
     }
 
     pub(crate) fn signal(&self, signal: Signal) {

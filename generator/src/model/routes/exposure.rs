@@ -27,6 +27,12 @@ impl Reader<'_> {
                 level.extend((place == level.len()).then(|| Exposed { number: field.number, within: Vec::new() }));
                 (value, level) = (Some(field.value), &mut level[place].within);
             }
+            if value == Some(Value::WellKnown(crate::model::WellKnown::Any)) {
+                let whole = format!("`{path}` is an `Any`, which would expose a whole message");
+                return Err(Diagnostic::new(Code::UnknownField, whole)
+                    .at(span)
+                    .help("give the response a field of the message's own type"));
+            }
             let inner = Vec::from_iter(self.model.fields_of(value).map(|field| format!("\"{path}.{}\"", field.name)));
             if !inner.is_empty() {
                 let whole = Diagnostic::new(

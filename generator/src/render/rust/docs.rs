@@ -34,7 +34,7 @@ pub(super) fn doc_comment(comment: &str, indent: &str) -> String {
 }
 
 /// Control characters, and those that reorder text, which rustc refuses in comments.
-fn is_invisible(c: char) -> bool {
+pub(crate) fn is_invisible(c: char) -> bool {
     (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use heck::{ToSnakeCase, ToUpperCamelCase};
 
 /// A field's, module's or function's name, not yet escaped.
-pub(super) fn snake(name: &str) -> String {
+pub(crate) fn snake(name: &str) -> String {
     let plain = |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase());
     if name.split('_').all(plain) {
         return name.to_owned();
@@ -16,7 +16,7 @@ pub(super) fn snake(name: &str) -> String {
 }
 
 /// A type's or variant's name, not yet escaped.
-pub(super) fn camel(name: &str) -> String {
+pub(crate) fn camel(name: &str) -> String {
     settle(name, str::to_upper_camel_case, "N")
 }
 
@@ -53,9 +53,9 @@ pub(super) fn unescape(ident: &str) -> &str {
     ident.trim_start_matches("r#").trim_end_matches('_')
 }
 
-/// The names in one Rust scope. A name that is taken gets a number: `Plan2`, `plan_2`.
+/// The names in one scope. A name that is taken gets a number: `Plan2`, `plan_2`.
 #[derive(Default)]
-pub(super) struct Scope {
+pub(crate) struct Scope {
     taken: HashSet<String>,
     last_suffix: HashMap<String, usize>,
 }
@@ -65,14 +65,18 @@ impl Scope {
         Self { taken: reserved.iter().map(|name| (*name).to_owned()).collect(), last_suffix: HashMap::new() }
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.taken.contains(name)
     }
 
     /// Takes a result of [`snake`] or [`camel`], and returns it escaped.
     pub(super) fn claim(&mut self, name: String) -> String {
+        escape(self.unique(name))
+    }
+
+    pub(crate) fn unique(&mut self, name: String) -> String {
         if self.taken.insert(name.clone()) {
-            return escape(name);
+            return name;
         }
         let joint = if name.starts_with(|c: char| c.is_ascii_lowercase()) { "_" } else { "" };
         let suffix = self.last_suffix.entry(name.clone()).or_insert(1);

@@ -24,6 +24,8 @@ use rayon::prelude::*;
 use super::{Output, Rendered, rust_file, toml};
 use crate::config::{Language, SHARED};
 use crate::model::{Model, UnitId};
+pub(super) use docs::is_invisible;
+pub(super) use idents::{Scope, camel, snake};
 pub(crate) use layout::{KindNames, Layout};
 
 pub(super) fn crates(model: &Model) -> Rendered<Vec<Output>> {

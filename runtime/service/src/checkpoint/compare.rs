@@ -78,7 +78,7 @@ impl Comparison<'_> {
                     self.report.unrepaired += mends.len() as u64;
                     break;
                 }
-                copies.mend(Arc::clone(&self.follower.copy.home), stream.clone(), mends).await?;
+                self.follower.mend(&stream, mends).await?;
                 held = scan(&part).await?;
             }
             match cut {
@@ -99,7 +99,7 @@ impl Comparison<'_> {
         if !ids.is_empty() && !self.report.wanted.compare_only {
             let count = ids.len();
             let removals = ids.iter().map(|id| self.mend(id.clone(), None, None, Some(None))).collect();
-            copies.mend(Arc::clone(home), stream.clone(), removals).await?;
+            self.follower.mend(&stream, removals).await?;
             let held = copies.scan(Arc::clone(home), stream, Range { only: ids, limit: count, ..range }).await?;
             self.report.unrepaired +=
                 (count - held.iter().filter(|held| held.is_present == held.state.is_some()).count()) as u64;

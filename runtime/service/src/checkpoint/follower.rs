@@ -16,14 +16,18 @@ use crate::backoff::Backoff;
 use crate::clock::{after, until};
 use crate::dispatch::cut_short;
 use crate::node::Node;
-use crate::ports::checkpoints::Follow;
+use crate::ports::checkpoints::{Follow, Mend};
 use crate::ports::store::Store;
 use crate::relay::Relay;
 
-/// A run that has stored no progress for this long is taken over. Two at once only waste work.
+/// A run that has stored no progress for this long is taken over, and can then mend nothing more.
 const LEASE: Duration = Duration::from_secs(15);
 /// How long requests wait for the owner of an empty copy to answer at all.
 const FIRST_ANSWER: Duration = Duration::from_secs(2);
+/// How many errors in a row they wait through, once it has.
+const MOST_ERRORS: u32 = 4;
+/// Each try costs the owner a snapshot.
+const AFTER_FAILURE: Duration = Duration::from_secs(10 * 60);
 const EMPTINESS_INTERVAL: Duration = Duration::from_secs(10);
 
 pub(super) struct Follower {
@@ -93,8 +97,9 @@ impl Follower {
                     Err(fault) => {
                         let (error, wait) = (cut_short(&fault), backoff.next());
                         tracing::warn!(view = self.copy.view.key, error, "a copy cannot be compared now");
-                        self.progress.error = Some(error);
-                        self.loaded.cancel();
+                        (self.progress.error, self.progress.errors) =
+                            (Some(error), self.progress.errors.saturating_add(1));
+                        self.publish_state();
                         let _ = self.save(wait).await;
                         sleep(wait).await;
                     }
@@ -123,7 +128,9 @@ impl Follower {
             return Ok(until(self.progress.held_until, now));
         }
         if self.progress.run.is_none() {
-            let next = self.progress.repaired_at.map_or(now, |last| after(last, self.node.limits.follow_interval));
+            let interval = self.node.limits.follow_interval;
+            let retry = self.progress.failed_at.map(|last| after(last, AFTER_FAILURE.min(interval)));
+            let next = retry.or(self.progress.repaired_at.map(|last| after(last, interval))).unwrap_or(now);
             let Some(wanted) = self.due(next <= now).await? else { return Ok(until(next, now)) };
             self.progress.run = Some(Run {
                 id: Uuid::now_v7(),
@@ -140,11 +147,13 @@ impl Follower {
     }
 
     fn publish_state(&self) {
-        let Progress { converged_at, repaired_at, error, run, .. } = &self.progress;
+        let Progress { converged_at, repaired_at, errors, run, held_until, .. } = &self.progress;
         self.node.metrics.converged(self.copy.view, converged_at.map_or(0, |time| time.timestamp()));
-        if repaired_at.is_some() || error.is_some() {
+        let has_answered = run.as_ref().is_some_and(|run| run.owner_has_answered);
+        if repaired_at.is_some() || *errors > if has_answered { MOST_ERRORS } else { 0 } {
             self.loaded.cancel();
-        } else if run.as_ref().is_some_and(|run| run.owner_has_answered) {
+        } else if has_answered || (!self.holds_run && self.now() < *held_until) {
+            // The replica that is asking will say if no answer comes.
             self.answered.cancel();
         }
     }
@@ -153,16 +162,16 @@ impl Follower {
         let asked = serde_json::from_str::<Wanted>(&self.follow.wanted)
             .ok()
             .filter(|wanted| wanted.request != self.progress.served);
-        if asked.is_some() && self.progress.repaired_at.is_some() {
+        if asked.is_some() && self.progress.repaired_at.or(self.progress.failed_at).is_some() {
             return Ok(asked);
         }
         let epoch = self.node.epochs.borrow().get(self.copy.view.owner.name).copied().unwrap_or(0);
-        let is_restored = epoch > self.follow.epoch.max(std::mem::replace(&mut self.epoch_heeded, epoch));
+        let is_restored = epoch > self.progress.epoch.max(std::mem::replace(&mut self.epoch_heeded, epoch));
         Ok((is_scheduled || is_restored || self.was_emptied().await?).then(Wanted::default))
     }
 
     async fn was_emptied(&mut self) -> Result<bool, Fault> {
-        if self.progress.items == 0 || Instant::now() < self.next_look {
+        if self.progress.items == 0 || self.progress.failed_at.is_some() || Instant::now() < self.next_look {
             return Ok(false);
         }
         self.next_look = Instant::now() + EMPTINESS_INTERVAL;
@@ -172,6 +181,14 @@ impl Follower {
             }
         }
         Ok(true)
+    }
+
+    pub(super) async fn mend(&self, stream: &str, mends: Vec<Mend>) -> Result<(), Fault> {
+        let lease = (self.copy.view.key, self.follow.generation);
+        match self.store.copies().mend(lease, Arc::clone(&self.copy.home), stream.to_owned(), mends).await? {
+            true => Ok(()),
+            false => Err(Fault::passing("another replica has taken the run over")),
+        }
     }
 
     pub(super) fn qualified(&self, stream: &str) -> String {

@@ -51,7 +51,7 @@ impl Pager for Pages {
         Some((Arc::clone(&self.streams.get(self.done)?.home), self.range.clone()))
     }
 
-    fn add(&mut self, aggregates: Vec<Scanned>) -> Result<Vec<Page>, Fault> {
+    fn add(&mut self, aggregates: Vec<Scanned>, is_last: bool) -> Result<Vec<Page>, Fault> {
         let (count, mut pages, mut rows) = (aggregates.len(), Vec::new(), Vec::new());
         let (mut in_page, mut read) = (0, 0);
         for (id, revision, state) in aggregates {
@@ -69,7 +69,6 @@ impl Pager for Pages {
             (in_page, read) = (in_page + bytes, read + bytes);
             rows.push((Entry { id, revision, hash }, item));
         }
-        let is_last = count < self.range.limit;
         pages.push(self.page(rows, is_last));
         self.done += usize::from(is_last);
         self.range.limit =

@@ -16,6 +16,12 @@ pub struct Wanted {
     pub ids: Vec<String>,
 }
 
+impl Wanted {
+    pub(super) fn is_whole_repair(&self) -> bool {
+        !self.compare_only && self.ids.is_empty()
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Report {
@@ -76,5 +82,11 @@ pub struct Progress {
     pub last: Option<Report>,
     /// The last request of an operator's that a run was finished for.
     pub served: Option<Uuid>,
+    /// The owner's epoch when the whole copy was last repaired.
+    pub epoch: u64,
+    /// Of the last whole repair that could not go on, unless one has ended since.
+    pub failed_at: Option<Timestamp>,
     pub error: Option<String>,
+    /// How many errors there have been in a row.
+    pub errors: u32,
 }

@@ -39,6 +39,7 @@ impl Follower {
                     id: symbolon_core::Uuid::now_v7(),
                     asked_at: self.store.copies().read_follow(self.copy.view.key).await?.1,
                     report,
+                    owner_has_answered: true,
                     ..Run::default()
                 });
                 Err(Fault::passing("the checkpoint expired, so another is asked for"))
@@ -47,6 +48,10 @@ impl Follower {
             Err(fault) if !fault.is_passing() => {
                 self.progress.served = run.report.wanted.request.or(self.progress.served);
                 self.progress.run = None;
+                if run.report.wanted.is_whole_repair() {
+                    self.progress.failed_at = Some(self.now());
+                }
+                let _ = session.release().await;
                 Err(fault)
             }
             Err(fault) => Err(fault),
@@ -61,7 +66,7 @@ impl Follower {
             }
             (run.checkpoint, run.owner_has_answered) = (session.open(&run.report.wanted.ids).await?, true);
             self.answered.cancel();
-            if let Some(checkpoint) = run.checkpoint.as_ref().filter(|_| !run.report.wanted.compare_only) {
+            if let Some(checkpoint) = run.checkpoint.as_ref().filter(|_| run.report.wanted.is_whole_repair()) {
                 self.follow.epoch = checkpoint.epoch;
             }
             if !self.note(run).await? {
@@ -111,7 +116,7 @@ impl Follower {
     }
 
     async fn note(&mut self, run: &Run) -> Result<bool, Fault> {
-        (self.progress.run, self.progress.error) = (Some(run.clone()), None);
+        (self.progress.run, self.progress.error, self.progress.errors) = (Some(run.clone()), None, 0);
         self.keep_holding().await
     }
 
@@ -129,9 +134,10 @@ impl Follower {
         Ok(true)
     }
 
-    async fn finish(&mut self, Run { asked_at, report, .. }: Run) -> Result<(), Fault> {
+    async fn finish(&mut self, Run { asked_at, report, checkpoint, .. }: Run) -> Result<(), Fault> {
         let (progress, view) = (&mut self.progress, self.copy.view);
-        if !report.wanted.compare_only && report.wanted.ids.is_empty() {
+        if report.wanted.is_whole_repair() {
+            (progress.epoch, progress.failed_at) = (checkpoint.map_or(0, |checkpoint| checkpoint.epoch), None);
             (progress.repaired_at, progress.items) = (Some(asked_at), report.items);
             progress.converged_at = Some(asked_at).filter(|_| report.agrees()).or(progress.converged_at);
         }

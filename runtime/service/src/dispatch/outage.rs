@@ -48,6 +48,10 @@ where
             }
         }
         backoff.wait().await;
+        // An effect is not run again and again for as long as the outage lasts.
+        while store.ping().await.is_err() {
+            backoff.wait().await;
+        }
     }
 }
 

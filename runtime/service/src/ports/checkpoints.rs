@@ -49,7 +49,8 @@ pub trait Pager: Send {
     /// What to read next. `None` at the end.
     fn next(&self) -> Option<(Arc<Home>, Range)>;
 
-    fn add(&mut self, aggregates: Vec<Scanned>) -> Result<Vec<Page>, Fault>;
+    /// `is_last` says that the range holds no more than these.
+    fn add(&mut self, aggregates: Vec<Scanned>, is_last: bool) -> Result<Vec<Page>, Fault>;
 
     fn summary(&self, epoch: u64) -> Bytes;
 }
@@ -132,5 +133,6 @@ pub trait Copies: Send + Sync {
 
     fn is_empty(&self, home: Arc<Home>, stream: String) -> Stored<'_, bool>;
 
-    fn mend(&self, home: Arc<Home>, stream: String, mends: Vec<Mend>) -> Stored<'_, ()>;
+    /// Does nothing, and says `false`, unless the view's follow is still at this generation.
+    fn mend(&self, lease: (&'static str, u64), home: Arc<Home>, stream: String, mends: Vec<Mend>) -> Stored<'_, bool>;
 }

@@ -54,7 +54,8 @@ impl Copies for Pool {
         run(self, move |connection| {
             Box::pin(async move {
                 // A table that is being filled has no statistics yet, and must be read by its index all the same.
-                let begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
+                let begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off;
+                    SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off";
                 sqlx::raw_sql(begin).execute(&mut *connection).await?;
                 let held = scan(connection, &home, &stream, &range).await;
                 finish(connection, held).await
@@ -94,14 +95,28 @@ impl Copies for Pool {
         })
     }
 
-    fn mend(&self, home: Arc<Home>, stream: String, mends: Vec<Mend>) -> Stored<'_, ()> {
+    fn mend(
+        &self,
+        (view, generation): (&'static str, u64),
+        home: Arc<Home>,
+        stream: String,
+        mends: Vec<Mend>,
+    ) -> Stored<'_, bool> {
         run(self, move |connection| {
             Box::pin(async move {
                 begin(connection, 1).await?;
-                let mended = mend(connection, &home, &stream, mends).await;
+                let mending = async {
+                    let hold =
+                        sqlx::query("SELECT FROM symbolon.follows WHERE view = $1 AND generation = $2 FOR SHARE");
+                    match hold.bind(view).bind(generation.cast_signed()).fetch_optional(&mut *connection).await? {
+                        Some(_) => mend(connection, &home, &stream, mends).await.map(|()| true),
+                        None => Ok(false),
+                    }
+                };
+                let mended = mending.await;
                 match finish(connection, mended).await {
                     // Its caller looks again in any case.
-                    Err(Error::Lost) => Ok(()),
+                    Err(Error::Lost) => Ok(true),
                     mended => mended,
                 }
             })

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use sqlx::PgConnection;
 use sqlx::postgres::PgArguments;
 use sqlx::query::QueryAs;
@@ -14,6 +15,9 @@ use super::table::{AnyTable, own, permanent};
 use crate::ports::checkpoints::{CheckpointKey, NewCheckpoint, Part, Range, Scanned, Snapshots};
 use crate::ports::store::{Home, LEASE, State, Stored};
 
+const BYTES_AT_ONCE: usize = 8 << 20;
+/// Their size cannot be known.
+const OWN_STATES_AT_ONCE: usize = 250;
 const LONGEST_SNAPSHOT: Duration = Duration::from_secs(60 * 60);
 
 /// A condition on `id`, over the parameters `$1` to `$5` that [`ranged`] binds. Its own bounds keep a
@@ -115,9 +119,8 @@ async fn make(
 
     let mut pages = 0..;
     while let Some((home, range)) = pager.next() {
-        for (page, place) in
-            pager.add(scan(connection, &home, &range).await?).map_err(permanent)?.into_iter().zip(&mut pages)
-        {
+        let (aggregates, is_last) = scan(connection, &home, range).await?;
+        for (page, place) in pager.add(aggregates, is_last).map_err(permanent)?.into_iter().zip(&mut pages) {
             let insert = sqlx::query("INSERT INTO symbolon.checkpoint_pages VALUES ($1, $2, $3, $4)")
                 .bind(number)
                 .bind::<i32>(place);
@@ -144,11 +147,21 @@ async fn make(
     Ok(true)
 }
 
-async fn scan(connection: &mut PgConnection, home: &Home, range: &Range) -> Result<Vec<Scanned>, Error> {
+/// Also says whether the range holds no more.
+async fn scan(connection: &mut PgConnection, home: &Home, mut range: Range) -> Result<(Vec<Scanned>, bool), Error> {
     let select =
         concat!("SELECT id, version, schema, state::text FROM symbolon.aggregates WHERE type = $6 AND ", in_range!());
-    let rows: Vec<(String, i64, Option<i32>, Option<String>)> =
-        ranged(select, range).bind(home.name).fetch_all(&mut *connection).await?;
+    range.limit = if home.table.is_some() { range.limit.min(OWN_STATES_AT_ONCE) } else { range.limit };
+    let (mut rows, mut bytes) = (Vec::<(String, i64, Option<i32>, Option<String>)>::new(), 0);
+    let mut reading = ranged(select, &range).bind(home.name).fetch(&mut *connection);
+    while bytes < BYTES_AT_ONCE
+        && let Some(row) = reading.try_next().await?
+    {
+        rows.push(row);
+        bytes += rows.last().and_then(|(.., json)| json.as_ref()).map_or(0, String::len);
+    }
+    drop(reading);
+    let is_last = bytes < BYTES_AT_ONCE && rows.len() < range.limit;
     let mut own_states = match own::<dyn AnyTable>(home) {
         Some(table) => table.load(connection, column(&rows, |(id, ..)| id.as_str())).await?,
         None => Default::default(),
@@ -157,5 +170,5 @@ async fn scan(connection: &mut PgConnection, home: &Home, range: &Range) -> Resu
         let state = own_states.remove(&id).or_else(|| document(schema, json));
         (id, version.unsigned_abs(), state)
     };
-    Ok(rows.into_iter().map(scanned).collect())
+    Ok((rows.into_iter().map(scanned).collect(), is_last))
 }

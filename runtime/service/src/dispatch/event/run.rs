@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use symbolon_core::{EventContext, Fault};
+use symbolon_core::{EventContext, Fault, Projection};
 
 use super::{Event, Events};
 use crate::dispatch::guard::guarded;
@@ -76,6 +76,12 @@ impl Events {
                     place += 1;
                     derived_id(key, &[&place.to_string()])
                 })?;
+            }
+            // A repair could neither count an increment that is on its way nor keep it out.
+            Output::Project(Projection::Add(_)) if subscriber.is_followed => {
+                return Err(
+                    Fault::permanent("a read model that follows a view takes whole states, not increments").into()
+                );
             }
             Output::Project(change) => {
                 let (stream, id) = (format!("{}.{}", self.owner.name, cx.stream), cx.aggregate_id);
