@@ -2,6 +2,7 @@
 #![allow(missing_docs, clippy::panic, clippy::unwrap_used)]
 
 pub mod bindings;
+pub mod chaos;
 mod compile_fail;
 pub mod counters;
 pub mod listener;
@@ -33,4 +34,16 @@ pub async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
         }
     };
     soon(what, polling).await;
+}
+
+/// The sum of a metric's series that have `label` in them.
+pub fn metric(text: &str, name: &str, label: &str) -> f64 {
+    let series = text.lines().filter(|line| line.starts_with(&format!("symbolon_{name}")) && line.contains(label));
+    series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+}
+
+pub async fn http(address: impl std::fmt::Display, path: &str) -> Option<(u16, String)> {
+    let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(5)).build().unwrap();
+    let response = client.get(format!("http://{address}{path}")).send().await.ok()?;
+    Some((response.status().as_u16(), response.text().await.ok()?))
 }

@@ -10,6 +10,8 @@ struct State {
     cuts: u32,
     is_down: bool,
     holds_answers: bool,
+    half_closes: u32,
+    loses_commit_answer: bool,
 }
 
 pub struct Proxy(watch::Sender<State>);
@@ -23,7 +25,8 @@ impl Proxy {
         parsed.set_host(Some("127.0.0.1")).unwrap();
         parsed.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
         *url = parsed.into();
-        let (control, state) = watch::channel(State::default());
+        let control = watch::Sender::new(State::default());
+        let state = control.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 if !state.borrow().is_down {
@@ -42,7 +45,7 @@ impl Proxy {
     /// An outage: ends every connection, and accepts none until it is over.
     pub fn set_down(&self, is_down: bool) {
         self.0.send_modify(|state| {
-            *state = State { cuts: state.cuts + u32::from(is_down), is_down, holds_answers: false }
+            *state = State { cuts: state.cuts + u32::from(is_down), is_down, holds_answers: false, ..*state }
         });
     }
 
@@ -50,18 +53,42 @@ impl Proxy {
     pub fn hold_answers(&self) {
         self.0.send_modify(|state| state.holds_answers = true);
     }
+
+    pub fn release_answers(&self) {
+        self.0.send_modify(|state| state.holds_answers = false);
+    }
+
+    /// Each client reads an end, while its server goes on hearing it.
+    pub fn half_close(&self) {
+        self.0.send_modify(|state| state.half_closes += 1);
+    }
+
+    /// For PostgreSQL without TLS: ends the next connection on which a commit is answered, in place of that answer.
+    pub fn lose_next_commit_answer(&self) {
+        self.0.send_modify(|state| state.loses_commit_answer = true);
+    }
 }
 
-async fn carry(mut client: TcpStream, server: (String, u16), mut state: watch::Receiver<State>) -> std::io::Result<()> {
-    let (cuts, now) = (state.borrow().cuts, state.clone());
+async fn carry(mut client: TcpStream, server: (String, u16), state: watch::Sender<State>) -> std::io::Result<()> {
+    let first = *state.borrow();
+    let until = async |holds: &(dyn Fn(&State) -> bool + Sync)| drop(state.subscribe().wait_for(holds).await);
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     let ((mut from_client, mut to_client), (mut from_server, mut to_server)) = (client.split(), server.split());
+    let (is_cut, is_half_closed) =
+        (|now: &State| now.cuts != first.cuts, |now: &State| now.half_closes != first.half_closes);
     let answers = async {
         let mut buffer = vec![0; 1 << 16];
         while let length @ 1.. = from_server.read(&mut buffer).await? {
-            if now.borrow().holds_answers {
+            until(&|now| !now.holds_answers && !is_cut(now)).await;
+            if is_half_closed(&state.borrow()) {
+                to_client.shutdown().await?;
                 std::future::pending::<()>().await;
+            }
+            let is_commit = || buffer[..length].windows(7).any(|tag| tag == b"COMMIT\0");
+            if state.borrow().loses_commit_answer && is_commit() {
+                state.send_modify(|now| now.loses_commit_answer = false);
+                break;
             }
             to_client.write_all(&buffer[..length]).await?;
         }
@@ -70,6 +97,6 @@ async fn carry(mut client: TcpStream, server: (String, u16), mut state: watch::R
     tokio::select! {
         sent = tokio::io::copy(&mut from_client, &mut to_server) => sent.map(drop),
         answered = answers => answered,
-        () = async { drop(state.wait_for(|state| state.cuts != cuts).await) } => Ok(()),
+        () = until(&is_cut) => Ok(()),
     }
 }

@@ -47,7 +47,7 @@ impl Real {
     }
 
     pub async fn testbed_on(admin_url: &str) -> Self {
-        let mut real = Self::provisioned(&repository().join("tests/owners"), admin_url).await;
+        let mut real = Self::provisioned(Self::unprovisioned(&repository().join("tests/owners"), admin_url)).await;
         // The listener only lends its queue.
         real.deployment.plan.contexts.retain(|context| context.name != "testbed_listener");
         real.migrate().await;
@@ -56,32 +56,38 @@ impl Real {
 
     /// The same, with a database for the listener.
     pub async fn with_listener() -> Self {
-        let mut real = Self::provisioned(&repository().join("tests/owners"), &required(URL_VARIABLE)).await;
-        real.migrate().await;
-        real
+        Self::on(&repository().join("tests/owners"), &required(URL_VARIABLE), &required(database::URL_VARIABLE)).await
     }
 
     pub async fn classroom() -> Self {
-        let mut real = Self::provisioned(repository(), &required(URL_VARIABLE)).await;
-        real.migrate().await;
-        real
+        Self::on(repository(), &required(URL_VARIABLE), &required(database::URL_VARIABLE)).await
     }
 
     /// A name, with nothing made under it yet.
     pub fn unprovisioned(project: &Path, admin_url: &str) -> Self {
+        Self::named(project, admin_url, &required(database::URL_VARIABLE))
+    }
+
+    fn named(project: &Path, admin_url: &str, database_url: &str) -> Self {
         let deployment = Deployment::read(project, Some(format!("t{}", &new_password()[..12]))).unwrap();
         let variables = [
             ("SYMBOLON_DEPLOYMENT", &*deployment.name),
             (URL_VARIABLE, admin_url),
-            (database::URL_VARIABLE, &required(database::URL_VARIABLE)),
+            (database::URL_VARIABLE, database_url),
         ]
         .map(|(name, value)| (name.to_owned(), value.to_owned()));
         let api = Management::new(admin_url, ca_file().as_deref()).unwrap();
         Self { deployment, api, variables: variables.into(), scratch: TempDir::new().unwrap() }
     }
 
-    pub async fn provisioned(project: &Path, admin_url: &str) -> Self {
-        let mut real = Self::unprovisioned(project, admin_url);
+    /// Provisioned and migrated, on these servers.
+    pub async fn on(project: &Path, admin_url: &str, database_url: &str) -> Self {
+        let mut real = Self::provisioned(Self::named(project, admin_url, database_url)).await;
+        real.migrate().await;
+        real
+    }
+
+    async fn provisioned(mut real: Self) -> Self {
         real.provision().await;
         let (name, password) = (real.inspector_name(), new_password());
         real.api.put(&["users", &name], json!({"password": password, "tags": ""})).await.unwrap();
@@ -238,7 +244,8 @@ impl Drop for Real {
             {
                 let _ = api.delete(&["users", &user]).await;
             }
-            let mut cluster = server.connect(None).await.unwrap();
+            // A test's own server may be gone already.
+            let Ok(mut cluster) = server.connect(None).await else { return };
             for name in deployment
                 .plan
                 .contexts

@@ -121,7 +121,12 @@ func (a *attempts[M, T]) run(ctx context.Context, message M) (Committed[T], erro
 	if actor := a.call.Actor; actor != nil {
 		a.metadata.ActorID, a.metadata.ActorRoles = &actor.ID, actor.Roles
 	}
+	// Under overload, a call that was sent with no time left would be work whose answer nobody reads.
+	halfTime := time.NewTimer(time.Until(a.metadata.Deadline) / 2)
+	defer halfTime.Stop()
 	select {
+	case <-halfTime.C:
+		return a.answer, a.soFar
 	case a.via.caller.inFlight <- struct{}{}:
 		defer func() { <-a.via.caller.inFlight }()
 	case <-ctx.Done():

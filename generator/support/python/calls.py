@@ -157,7 +157,9 @@ class Caller:
         try:
             attempts = _Attempts(self, kind, encode_as(kind.message, message), call, command, timeout)
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(timeout), self._in_flight:
+                # Under overload, a call that was sent with no time left would be work whose answer nobody reads.
+                async with asyncio.timeout(timeout / 2) as limit, self._in_flight:
+                    limit.reschedule((limit.when() or 0) + timeout / 2)
                     for wait in waits():
                         if answer := await attempts.next():
                             return answer

@@ -98,7 +98,8 @@ fn a_submodule_is_read_as_the_baseline_pins_it() {
     let (repository, shared) = (repository_with_project(), "deep/café/contracts/money");
     let inside = |arguments: &str| git(&repository, &format!("-C {shared} {arguments}"));
     let publish = |ty: &str| {
-        repository.write(&format!("{shared}/money.proto"), format!("syntax = 'proto3'; message Money {{ {ty} units = 1; }}"));
+        repository
+            .write(&format!("{shared}/money.proto"), format!("syntax = 'proto3'; message Money {{ {ty} units = 1; }}"));
         ["init --quiet", "add --all", "commit --quiet --message=step"].into_iter().for_each(inside);
     };
     publish("int64");

@@ -21,7 +21,7 @@ impl Backoff {
     pub(crate) fn next(&mut self) -> Duration {
         let wait = self.next.mul_f64(0.5 + fastrand::f64() / 2.0).max(self.first);
         self.next = (self.next * 2).min(self.longest);
-        wait
+        whole_milliseconds(wait)
     }
 
     pub(crate) async fn wait(&mut self) {
@@ -31,4 +31,9 @@ impl Backoff {
     pub(crate) fn reset(&mut self) {
         self.next = self.first;
     }
+}
+
+/// Timers round a fraction by where the clock stands, and then a seeded test would not repeat its run.
+pub(crate) fn whole_milliseconds(wait: Duration) -> Duration {
+    Duration::new(wait.as_secs(), wait.subsec_millis() * 1_000_000)
 }

@@ -13,7 +13,7 @@ use symbolon_wire::names;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use crate::backoff::Backoff;
+use crate::backoff::{Backoff, whole_milliseconds};
 use crate::clock::FURTHEST_AHEAD;
 use crate::dispatch::reply_message;
 use crate::node::Node;
@@ -165,5 +165,5 @@ impl Relay {
 /// max(1, uniform(w/2, w)) seconds, where w = min(2^(generation − 1), 300).
 fn wait_after(generation: u32) -> Duration {
     let longest = 2_u32.saturating_pow(generation.saturating_sub(1)).min(LONGEST_WAIT_SECONDS);
-    Duration::from_secs_f64((f64::from(longest) * (0.5 + fastrand::f64() / 2.0)).max(1.0))
+    whole_milliseconds(Duration::from_secs_f64((f64::from(longest) * (0.5 + fastrand::f64() / 2.0)).max(1.0)))
 }

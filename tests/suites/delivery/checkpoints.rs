@@ -381,7 +381,8 @@ async fn an_item_that_cannot_be_stored_costs_the_owner_one_snapshot_and_a_stale_
     real.execute(&counters(10)).await;
     real.execute_in(CONSUMER, "ALTER TABLE totals ADD CHECK (total <> 7)").await;
     let _services = (real.start(testbed::service(&Probe::new())).await, real.start(listener::follower(true)).await);
-    let has_failed = "SELECT count(*) FROM symbolon.follows WHERE progress->>'failed_at' IS NOT NULL AND progress->>'run' IS NULL";
+    let has_failed =
+        "SELECT count(*) FROM symbolon.follows WHERE progress->>'failed_at' IS NOT NULL AND progress->>'run' IS NULL";
     eventually("the failure", async || real.number(CONSUMER, has_failed).await == 1).await;
     assert_eq!(real.count("symbolon.checkpoints").await, 0);
 
@@ -390,6 +391,9 @@ async fn an_item_that_cannot_be_stored_costs_the_owner_one_snapshot_and_a_stale_
     let copies = symbolon_runtime::ports::store::Store::copies(&store);
     let generation = copies.read_follow(TOTALS.kind.key).await.unwrap().0.generation;
     for (held, is_current) in [(generation, true), (generation - 1, false)] {
-        assert_eq!(copies.mend((TOTALS.kind.key, held), home.clone(), String::new(), Vec::new()).await.unwrap(), is_current);
+        assert_eq!(
+            copies.mend((TOTALS.kind.key, held), home.clone(), String::new(), Vec::new()).await.unwrap(),
+            is_current
+        );
     }
 }

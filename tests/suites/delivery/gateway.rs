@@ -231,7 +231,7 @@ async fn hand_written_routes_stand_beside_the_generated_ones() {
             };
             let hook = axum::Router::new().route("/hook", axum::routing::post(async |body: String| body));
             let files = axum::Router::new().nest("/files", axum::Router::new().fallback(async || ""));
-gateway.routes(files.route("/mine", axum::routing::get(ask))).public_routes(hook)
+            gateway.routes(files.route("/mine", axum::routing::get(ask))).public_routes(hook)
         },
     )
     .await;
@@ -241,9 +241,9 @@ gateway.routes(files.route("/mine", axum::routing::get(ask))).public_routes(hook
         (401, json!("OBJECTION_ASKED_FOR"))
     );
     assert_eq!(anonymous.send("GET /files/report", &[], "").await.0, 401);
-let odd_map = r#"{"amount": 1001, "labels": {"$serde_json::private::RawValue": "x"}}"#;
-assert_eq!(site.ada.send("POST /counters/c", &[("idempotency-key", "k")], odd_map).await.0, 400);
-assert_eq!(anonymous.request("POST /hook", &[]).body("hello").send().await.unwrap().text().await.unwrap(), "hello");
+    let odd_map = r#"{"amount": 1001, "labels": {"$serde_json::private::RawValue": "x"}}"#;
+    assert_eq!(site.ada.send("POST /counters/c", &[("idempotency-key", "k")], odd_map).await.0, 400);
+    assert_eq!(anonymous.request("POST /hook", &[]).body("hello").send().await.unwrap().text().await.unwrap(), "hello");
 
     let (service, settings) = (
         Service::builder(GATEWAY),

@@ -5,7 +5,7 @@ use practice_messaging::kinds::PLAN_SAVED;
 use symbolon_admin::dev::RabbitMq;
 use symbolon_runtime::parts::derived_id;
 use symbolon_tests::bindings::Language;
-use symbolon_tests::real::Real;
+use symbolon_tests::real::{Real, required};
 
 use crate::admin::admin;
 use crate::support::*;
@@ -51,8 +51,8 @@ async fn publish_as(real: &Real, context: &str, event: &RawEvent, exchange: &str
 }
 
 async fn classroom_from(language: Language, broker: &mut RabbitMq) {
-    let mut real = Real::provisioned(&language.project("classroom"), &broker.admin_url).await;
-    real.migrate().await;
+    let real =
+        Real::on(&language.project("classroom"), &broker.admin_url, &required("SYMBOLON_DATABASE_ADMIN_URL")).await;
     let program = language.program("classroom");
     let process = Process::spawn(real.command(program[0].clone()).args(&program[1..]), "api");
     let mut api = Api { process, heard: Vec::new() };

@@ -3,6 +3,7 @@
 
 mod admin;
 mod browser;
+mod chaos;
 mod checkpoints;
 mod classroom;
 mod commands;

@@ -1,7 +1,7 @@
 //! Hand-made messages, metrics and service processes.
 
 use std::process::{ExitStatus, Stdio};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use futures_util::StreamExt;
 use lapin::message::Delivery;
@@ -19,6 +19,8 @@ use testbed_messaging::kinds::{BUMP, BUMPED, ECHO, NOTED};
 use testbed_model::v1::{Behaviour, Bump, Bumped, Echo, Noted};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
+
+pub(crate) use symbolon_tests::{http, metric};
 
 pub(crate) fn call() -> Call {
     Call::new().within(PATIENCE)
@@ -185,12 +187,6 @@ pub(crate) fn nested_echo(levels: usize) -> Vec<u8> {
     (0..levels).fold(Vec::new(), |inner, _| [&[0x22], inner.encode_to_vec().get(1..).unwrap_or(&[0])].concat())
 }
 
-/// The sum of a metric's series that have `label` in them.
-pub(crate) fn metric(text: &str, name: &str, label: &str) -> f64 {
-    let series = text.lines().filter(|line| line.starts_with(&format!("symbolon_{name}")) && line.contains(label));
-    series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
-}
-
 /// Waits for a queue's next message, and takes it.
 pub(crate) async fn take(real: &Real, queue: &str) -> Delivery {
     let channel = real.channel("inspector").await;
@@ -201,12 +197,6 @@ pub(crate) async fn take(real: &Real, queue: &str) -> Delivery {
     channel.basic_cancel(consumer.tag(), Default::default()).await.unwrap();
     delivery.ack(Default::default()).await.unwrap();
     delivery
-}
-
-pub(crate) async fn http(address: impl std::fmt::Display, path: &str) -> Option<(u16, String)> {
-    let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(5)).build().unwrap();
-    let response = client.get(format!("http://{address}{path}")).send().await.ok()?;
-    Some((response.status().as_u16(), response.text().await.ok()?))
 }
 
 /// A service in a process of its own.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::Signal;
 use tempfile::TempDir;
 
 use super::process::{Server, existing, free_ports, not_installed, on_path, watched};
@@ -17,9 +18,10 @@ const NOBODY: u32 = 65_534;
 
 pub struct Postgres {
     pub admin_url: String,
+    serve: Command,
     // In the order in which they must go.
-    _server: Server,
-    _folder: TempDir,
+    server: Server,
+    folder: TempDir,
 }
 
 /// Debian keeps the server's programs off PATH, in a folder for each version.
@@ -86,12 +88,23 @@ impl Postgres {
                 .append_pair("sslmode", "verify-full")
                 .append_pair("sslrootcert", &tls.join("ca.pem").to_string_lossy());
         }
-        let mut server = Server::spawn(&mut serve, home.join("postgres.log"))?;
-        let is_ready = async || {
-            fs::read_to_string(home.join("data/postmaster.pid"))
-                .is_ok_and(|status| status.lines().any(|line| line.trim() == "ready"))
-        };
-        server.wait_until("PostgreSQL", is_ready).await?;
-        Ok(Self { admin_url: admin_url.into(), _server: server, _folder: folder })
+        let server = boot(&mut serve, home).await?;
+        Ok(Self { admin_url: admin_url.into(), serve, server, folder })
     }
+
+    /// In immediate mode it has to recover, as after a crash.
+    pub async fn restart(&mut self, is_immediate: bool) -> Result<()> {
+        self.server.stop(if is_immediate { Signal::QUIT } else { Signal::INT }).await?;
+        self.server = boot(&mut self.serve, self.folder.path()).await?;
+        Ok(())
+    }
+}
+
+async fn boot(serve: &mut Command, home: &Path) -> Result<Server> {
+    let mut server = Server::spawn(serve, home.join("postgres.log"))?;
+    let is_ready = async || {
+        fs::read_to_string(home.join("data/postmaster.pid"))
+            .is_ok_and(|status| status.lines().any(|line| line.trim() == "ready"))
+    };
+    server.wait_until("PostgreSQL", is_ready).await.map(|()| server)
 }

@@ -9,6 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use rustix::process::{Pid, Signal, kill_process};
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -36,6 +37,15 @@ impl Server {
         let child =
             command.process_group(0).stdin(Stdio::piped()).stderr(output.try_clone()?).stdout(output).spawn()?;
         Ok(Self { child, log })
+    }
+
+    /// Signals the server alone, and waits for it to end.
+    pub(super) async fn stop(&mut self, signal: Signal) -> Result<()> {
+        kill_process(Pid::from_child(&self.child), signal)?;
+        while self.child.try_wait()?.is_none() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        Ok(())
     }
 
     pub(super) async fn wait_until(&mut self, name: &str, is_ready: impl AsyncFn() -> bool) -> Result<()> {

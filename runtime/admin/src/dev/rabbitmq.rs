@@ -15,16 +15,30 @@ use crate::management::Management;
 pub struct RabbitMq {
     pub admin_url: String,
     pub management: Management,
+    pub name: String,
+    pub amqp_port: u16,
     program: PathBuf,
+    mapper_port: u16,
+    password: String,
     environment: Vec<(&'static str, OsString)>,
     // In the order in which they must go.
     node: Option<Server>,
-    _port_mapper: Server,
+    /// A cluster's first node has it.
+    _port_mapper: Option<Server>,
     folder: TempDir,
 }
 
 impl RabbitMq {
     pub async fn start(tls: Option<&Path>) -> Result<Self> {
+        Self::start_beside(tls, None).await
+    }
+
+    /// One more node of this one's cluster.
+    pub async fn another_node(&self) -> Result<Self> {
+        Self::start_beside(None, Some(self)).await
+    }
+
+    async fn start_beside(tls: Option<&Path>, first: Option<&Self>) -> Result<Self> {
         // What is on PATH may be a link to a wrapper that switches to the system's own user and data.
         let program = on_path("rabbitmq-server").or_else(|| existing("/usr/sbin/rabbitmq-server"));
         let program = program.and_then(|path| existing(path.canonicalize().ok()?.with_file_name("rabbitmq-server")));
@@ -32,11 +46,12 @@ impl RabbitMq {
         let epmd = on_path("epmd").context("Erlang's `epmd` is not on PATH")?;
         let folder = tempfile::Builder::new().prefix("symbolon-rabbitmq-").tempdir()?;
         fs::set_permissions(folder.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-        let (home, password) = (folder.path(), new_password());
+        let (home, password) = (folder.path(), first.map_or_else(new_password, |first| first.password.clone()));
         let &[amqp, http, mapper, distribution] = &free_ports(4)?[..] else {
             anyhow::bail!("no loopback port is free")
         };
 
+        let (name, mapper) = (format!("symbolon{amqp}@localhost"), first.map_or(mapper, |first| first.mapper_port));
         let listener = match tls.map(Path::display) {
             None => format!("listeners.tcp.1 = 127.0.0.1:{amqp}"),
             Some(tls) => format!(
@@ -44,9 +59,14 @@ impl RabbitMq {
                  ssl_options.cacertfile = {tls}/ca.pem\nssl_options.certfile = {tls}/server.pem\nssl_options.keyfile = {tls}/server.key"
             ),
         };
-        let settings = format!(
+        let mut settings = format!(
             "{listener}\nmanagement.tcp.ip = 127.0.0.1\nmanagement.tcp.port = {http}\ndefault_user = admin\ndefault_pass = {password}\n"
         );
+        if let Some(first) = first {
+            let peer = "cluster_formation.classic_config.nodes";
+            settings += &format!("{peer}.1 = {}\n{peer}.2 = {name}\n", first.name);
+            fs::copy(first.folder.path().join(".erlang.cookie"), home.join(".erlang.cookie"))?;
+        }
         fs::write(home.join("rabbitmq.conf"), settings)?;
         fs::write(home.join("enabled_plugins"), "[rabbitmq_management].")?;
         fs::write(home.join("env.conf"), "")?;
@@ -68,7 +88,7 @@ impl RabbitMq {
             ("ERL_FLAGS", "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}".to_owned()),
             // It shares its cores with everything else here, so its threads must be free to move.
             ("RABBITMQ_SCHEDULER_BIND_TYPE", "u".to_owned()),
-            ("RABBITMQ_NODENAME", "symbolon@localhost".to_owned()),
+            ("RABBITMQ_NODENAME", name.clone()),
             ("RABBITMQ_DIST_PORT", distribution.to_string()),
         ];
         let environment = (paths.map(|(name, path)| (name, home.join(path).into())).into_iter())
@@ -76,16 +96,23 @@ impl RabbitMq {
             .chain(std::env::var_os("PATH").map(|path| ("PATH", path)));
 
         let admin_url = format!("http://admin:{password}@127.0.0.1:{http}");
+        let start_mapper = || {
+            Server::spawn(
+                watched(epmd, "KILL").args(["-address", "127.0.0.1", "-port", &mapper.to_string()]),
+                home.join("epmd.log"),
+            )
+        };
         let mut broker = Self {
             management: Management::new(&admin_url, None)?,
             admin_url,
+            name,
+            amqp_port: amqp,
             program,
+            mapper_port: mapper,
+            password,
             environment: environment.collect(),
             node: None,
-            _port_mapper: Server::spawn(
-                watched(epmd, "KILL").args(["-address", "127.0.0.1", "-port", &mapper.to_string()]),
-                home.join("epmd.log"),
-            )?,
+            _port_mapper: first.is_none().then(start_mapper).transpose()?,
             folder,
         };
         broker.boot().await?;
@@ -101,11 +128,8 @@ impl RabbitMq {
         // The data is thrown away, so there is nothing to wait for when it stops.
         let node =
             Server::spawn(self.prepare(&mut watched(&self.program, "KILL")), self.folder.path().join("node.log"))?;
-        let api = &self.management;
-        let accepts = async || match api.amqp_url().await.ok().and_then(|url| url.port()) {
-            Some(port) => tokio::net::TcpStream::connect(("127.0.0.1", port)).await.is_ok(),
-            None => false,
-        };
+        let (api, address) = (&self.management, ("127.0.0.1", self.amqp_port));
+        let accepts = async || api.amqp_url().await.is_ok() && tokio::net::TcpStream::connect(address).await.is_ok();
         self.node.insert(node).wait_until("RabbitMQ", accepts).await
     }
 

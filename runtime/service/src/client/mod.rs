@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
 
-use crate::backoff::Backoff;
+use crate::backoff::{Backoff, whole_milliseconds};
 use crate::clock::after;
 use crate::node::Node;
 use attempt::Attempts;
@@ -81,7 +81,8 @@ impl Client {
         let (gives_up, now) = (Instant::now() + timeout, node.clock.now());
         let mut attempts = Attempts::new(node, lines, request, now, after(now, timeout));
         let trying = async {
-            let _place = self.in_flight.acquire().await;
+            // Under overload, a call that was sent with no time left would be work whose answer nobody reads.
+            let _place = tokio::time::timeout(whole_milliseconds(timeout / 2), self.in_flight.acquire()).await.ok()?;
             let mut backoff = Backoff::brisk();
             loop {
                 match attempts.next().await {

@@ -1,5 +1,6 @@
 //! Opening and closing connections. lapin's own recovery stays off: it would reuse reply addresses.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -18,44 +19,73 @@ pub(super) const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 const HEARTBEAT_SECONDS: u16 = 10;
 
 pub(super) struct Endpoint {
-    uri: AMQPUri,
+    /// They differ only in their address.
+    nodes: Vec<AMQPUri>,
+    /// The one that answered last.
+    preferred: AtomicUsize,
     trusted: Option<String>,
 }
 
 impl Endpoint {
     pub(super) fn new(url: &str, context: &str, settings: &Settings) -> Result<Self, String> {
-        // The parser's own message quotes the URL, password and all.
-        let mut uri: AMQPUri = url.parse().map_err(|_| "is not an amqp:// or amqps:// URL")?;
         let user = names::principal(&settings.deployment, context);
-        if uri.authority.userinfo.username != user {
-            return Err(format!("must log in as `{user}`; check it and SYMBOLON_DEPLOYMENT"));
-        }
-        uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
-        uri.query.connection_timeout.get_or_insert(OPERATION_TIMEOUT.as_secs() * 1000);
+        let node = |url: String| {
+            // The parser's own message quotes the URL, password and all.
+            let mut uri: AMQPUri = url.parse().map_err(|_| "is not an amqp:// or amqps:// URL")?;
+            if uri.authority.userinfo.username != user {
+                return Err(format!("must log in as `{user}`; check it and SYMBOLON_DEPLOYMENT"));
+            }
+            uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
+            uri.query.connection_timeout.get_or_insert(OPERATION_TIMEOUT.as_secs() * 1000);
+            Ok(uri)
+        };
+        let nodes: Vec<_> = node_urls(url).map(node).collect::<Result<_, _>>()?;
         let trusted = settings.ca_file.as_ref().map(std::fs::read_to_string).transpose();
         Ok(Self {
-            uri,
+            preferred: fastrand::usize(..nodes.len()).into(),
+            nodes,
             trusted: trusted.map_err(|error| format!("needs SYMBOLON_CA_FILE, which cannot be read: {error}"))?,
         })
     }
 
     pub(super) fn user(&self) -> &str {
-        &self.uri.authority.userinfo.username
+        &self.nodes[0].authority.userinfo.username
     }
 
+    /// Tries each node once.
     pub(super) async fn connect(&self, purpose: &str) -> Result<Connection, BrokerError> {
+        let (mut at, mut left) = (self.preferred.load(Ordering::Relaxed), self.nodes.len());
+        loop {
+            let connected = self.connect_to(&self.nodes[at], purpose).await;
+            left -= 1;
+            if connected.is_ok() || left == 0 {
+                return connected;
+            }
+            at = (at + 1) % self.nodes.len();
+            self.preferred.store(at, Ordering::Relaxed);
+        }
+    }
+
+    async fn connect_to(&self, node: &AMQPUri, purpose: &str) -> Result<Connection, BrokerError> {
         let properties =
             ConnectionProperties::default().with_connection_name(format!("{} {purpose}", self.user()).into());
         let tls = OwnedTLSConfig { identity: None, cert_chain: self.trusted.clone() };
         let connecting = async {
-            Connection::connect_uri_with_config(self.uri.clone(), properties, tls, lapin::runtime::default_runtime()?)
-                .await
+            Connection::connect_uri_with_config(node.clone(), properties, tls, lapin::runtime::default_runtime()?).await
         };
         promptly(connecting).await.map_err(|error| {
             let login_refused = ["ACCESS_REFUSED", "NOT_ALLOWED"].iter().any(|refusal| error.cause.contains(refusal));
             BrokerError { login_refused, ..error }
         })
     }
+}
+
+/// `amqp://user:password@a:5672,b:5672/vhost` stands for one URL for each node.
+fn node_urls(url: &str) -> impl Iterator<Item = String> {
+    let authority = url.find("://").map_or(0, |at| at + 3);
+    let end = url[authority..].find(['/', '?']).map_or(url.len(), |at| authority + at);
+    let start = url[..end].rfind('@').map_or(authority, |at| at + 1).max(authority);
+    url[start..end].split(',').map(move |node| [&url[..start], node, &url[end..]].concat())
 }
 
 pub(super) async fn promptly<T>(operation: impl Future<Output = lapin::Result<T>>) -> Result<T, BrokerError> {

@@ -1,0 +1,85 @@
+//! Twice the load that the system can sustain, with no faults.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+
+use super::Servers;
+use super::fleet::{Fleet, OWNER};
+use super::ledger::{Answer, Ledger};
+use super::load::Load;
+use super::records;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+const SAMPLES: u32 = 10;
+
+/// Over a tenth of the run. The last three are of all four replicas together, at its end.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sample {
+    pub answered: u64,
+    pub not_sent: u64,
+    pub unknown: u64,
+    pub slowest: Duration,
+    pub megabytes: u64,
+    pub descriptors: u64,
+    pub database_connections: u64,
+}
+
+async fn measure(fleet: &Fleet, mut sample: Sample) -> Sample {
+    for id in fleet.replicas.iter().map(|replica| replica.process.id().unwrap()) {
+        let pages = std::fs::read_to_string(format!("/proc/{id}/statm")).unwrap();
+        sample.megabytes += pages.split(' ').nth(1).unwrap().parse::<u64>().unwrap() * 4096 / 1_000_000;
+        sample.descriptors += std::fs::read_dir(format!("/proc/{id}/fd")).unwrap().count() as u64;
+    }
+    let connections = "SELECT count(*) FROM pg_stat_activity WHERE usename LIKE '%testbed%'";
+    Sample { database_connections: fleet.real.number(OWNER, connections).await.unsigned_abs(), ..sample }
+}
+
+/// Gives the sustainable rate too.
+pub async fn run(servers: Servers, seed: u64, length: Duration) -> (f64, Vec<Sample>, Ledger) {
+    let mut fleet = Fleet::start(Some(servers), None).await;
+    let (load, began) = (Load::new(fleet.clients(), seed), Instant::now());
+    join_all((0..512).map(async |_| {
+        while began.elapsed() < Duration::from_secs(10) {
+            load.send(TIMEOUT).await;
+        }
+    }))
+    .await;
+    let sustainable = load.count() as f64 / began.elapsed().as_secs_f64();
+
+    let (current, mut samples, began, mut offered) =
+        (Arc::new(Mutex::new(Sample::default())), Vec::new(), Instant::now(), 0.0);
+    for part in 1..=SAMPLES {
+        while began.elapsed() < length * part / SAMPLES {
+            while offered < 2.0 * sustainable * began.elapsed().as_secs_f64() {
+                offered += 1.0;
+                let (load, current, sent) = (Arc::clone(&load), Arc::clone(&current), Instant::now());
+                tokio::spawn(async move {
+                    let answer = load.send(TIMEOUT).await;
+                    let sample = &mut *current.lock().unwrap();
+                    sample.slowest = sample.slowest.max(sent.elapsed());
+                    *match answer {
+                        Answer::NotSent => &mut sample.not_sent,
+                        Answer::Unknown => &mut sample.unknown,
+                        _ => &mut sample.answered,
+                    } += 1;
+                });
+            }
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        let sample = std::mem::take(&mut *current.lock().unwrap());
+        samples.push(measure(&fleet, sample).await);
+    }
+    crate::eventually("the last calls", async || Arc::strong_count(&current) == 1).await;
+
+    let sent = load.settle().await;
+    records::until_at_rest(&mut fleet).await;
+    let mut ledger = Ledger::of(&sent, &records::read(&fleet).await);
+    let (early, last) = (samples[2], samples[samples.len() - 1]);
+    let is_flat = |of: fn(Sample) -> u64| of(last) <= of(early) * 5 / 4 + 10;
+    let uses: [fn(Sample) -> u64; 3] = [|at| at.megabytes, |at| at.descriptors, |at| at.database_connections];
+    ledger.require(uses.into_iter().all(is_flat), "what the replicas use kept growing", &last);
+    ledger.require(last.answered > last.unknown, "most calls that were sent got no answer", &last);
+    (sustainable, samples, ledger)
+}
