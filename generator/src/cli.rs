@@ -4,18 +4,32 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::CATALOGUE;
-use crate::diagnostics::{closest, or_hint};
+use crate::diagnostics::{Diagnostics, closest, or_hint};
 use crate::report::{Format, Subject};
+use crate::scaffold::{self, Addition};
+use crate::watch::Inputs;
 use crate::{Code, Diagnostic, Mode, Report};
+
+const EXAMPLES: &str = "Examples:
+  symbolon init shop
+  symbolon gen --watch
+  symbolon gen --check && symbolon arch && symbolon compat --against origin/main
+  symbolon completions bash > ~/.local/share/bash-completion/completions/symbolon";
+
+const ADDITIONS: &str = "Examples:
+  symbolon add owner orders
+  symbolon add command orders.place_order --caller api
+  symbolon add command orders.expire_order --private
+  symbolon add event orders.order_placed --subscriber stock --subscriber orders";
 
 /// Turns Protobuf contracts into typed Rust services over RabbitMQ.
 ///
 /// Exit status: 0 when clean, 1 for findings such as drift, 2 for invalid input or usage.
 #[derive(Parser)]
-#[command(name = "symbolon", version)]
+#[command(name = "symbolon", version, after_help = EXAMPLES)]
 struct Cli {
     /// The project's folder. By default, the nearest one upwards that holds catalogue.json
     #[arg(short = 'C', value_name = "DIR", global = true)]
@@ -26,11 +40,26 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make a workspace with one small service. Nothing is overwritten
+    Init {
+        /// It is made if it is not there
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// Where its Symbolon crates come from. By default, from where this program was installed
+        #[arg(long, value_name = "PATH_OR_GIT_URL")]
+        runtime: Option<String>,
+    },
+    /// Add an owner, a query, a command or an event to the contracts and the configuration
+    #[command(subcommand, after_help = ADDITIONS)]
+    Add(Addition),
     /// Bring generated/ up to date with the contracts, catalogue.json and broker.json
     Gen {
         /// Write nothing; show how generated/ differs, and exit 1 if it does
         #[arg(long)]
         check: bool,
+        /// Do so again whenever an input changes
+        #[arg(long)]
+        watch: bool,
         /// The report's form
         #[arg(long, value_enum, default_value = "text")]
         format: Format,
@@ -55,6 +84,14 @@ enum Command {
         /// Such as unknown-kind
         code: Option<String>,
     },
+    /// Write the built-in symbolon/v1/*.proto under a folder, for editors, protoc and buf
+    Protos {
+        /// An include root of those tools
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the program with this process's arguments.
@@ -70,15 +107,40 @@ pub fn run() -> ExitCode {
 
 fn execute(Cli { directory, command }: Cli) -> ExitCode {
     let root = directory.clone().unwrap_or_else(find_project);
-    let (report, format) = match command {
-        Command::Gen { check, format } => {
-            (crate::generate(&root, if check { Mode::Check } else { Mode::Write }), format)
-        }
-        Command::Compat { against, format } => (crate::compat(&root, &against), format),
-        Command::Arch { format } => (crate::arch(&root), format),
+    let (mend, mut diagnostics) = (mend_command(directory.as_deref()), Diagnostics::default());
+    let next_step = match command {
+        Command::Gen { check, watch, format } => loop {
+            // Noted first, so that a change during the run is not missed.
+            let inputs = watch.then(|| Inputs::of(&root));
+            let code =
+                finish(&crate::generate(&root, if check { Mode::Check } else { Mode::Write }), format, &root, &mend);
+            let Some(inputs) = inputs else { return code };
+            inputs.wait_for_change(&root);
+        },
+        Command::Compat { against, format } => return finish(&crate::compat(&root, &against), format, &root, &mend),
+        Command::Arch { format } => return finish(&crate::arch(&root), format, &root, &mend),
         Command::Explain { code } => return explain(code.as_deref()),
+        Command::Completions { shell } => return exit(0, completions(shell, Cli::command())),
+        Command::Protos { folder } => {
+            return scaffold::write_built_in(&folder)
+                .map_or_else(|problem| refuse(problem, Format::Text), |()| ExitCode::SUCCESS);
+        }
+        Command::Init { folder, runtime } => {
+            scaffold::init(&directory.unwrap_or_default().join(folder), runtime.as_deref(), &mut diagnostics)
+        }
+        Command::Add(addition) => scaffold::add(&root, addition, &mut diagnostics),
     };
-    finish(&report, format, &root, &mend_command(directory.as_deref()))
+    let report = Report { subject: Subject::Drift(Mode::Write), drift: Vec::new(), diagnostics: diagnostics.finish() };
+    let code = finish(&report, Format::Text, &root, &mend);
+    next_step.map_or(code, |text| exit(0, writeln!(io::stdout(), "{text}")))
+}
+
+/// Prints a program's completion script. The library would panic on a closed pipe.
+#[doc(hidden)]
+pub fn completions(shell: clap_complete::Shell, mut program: clap::Command) -> io::Result<()> {
+    let (name, mut script) = (program.get_name().to_owned(), Vec::new());
+    clap_complete::generate(shell, &mut program, name, &mut script);
+    io::stdout().write_all(&script)
 }
 
 /// The nearest folder upwards that holds `catalogue.json`, or else the current one.
@@ -95,10 +157,13 @@ fn json_was_asked_for() -> bool {
 fn mend_command(directory: Option<&Path>) -> String {
     let by_alias = std::env::var("CARGO_PKG_NAME").is_ok_and(|package| package == "cargo-gen");
     let command = if by_alias { "cargo gen" } else { "symbolon gen" };
-    match directory.map(Path::to_string_lossy) {
-        None => command.to_owned(),
-        Some(path) if path.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) => format!("{command} -C {path}"),
-        Some(path) => format!("{command} -C '{}'", path.replace('\'', r"'\''")),
+    directory.map_or_else(|| command.to_owned(), |path| format!("{command} -C {}", shell_word(&path.to_string_lossy())))
+}
+
+pub(crate) fn shell_word(text: &str) -> String {
+    match text.chars().all(|c| c.is_alphanumeric() || "/._-:".contains(c)) {
+        true => text.to_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
     }
 }
 

@@ -1,4 +1,11 @@
 //! Symbolon's generator: contracts in, files and findings out. It opens no socket.
+//!
+//! The `symbolon` program is the usual way in. A test can do the same:
+//!
+//! ```no_run
+//! let report = symbolon::generate(&symbolon::find_project(), symbolon::Mode::Check);
+//! assert_eq!(report.exit_code(), 0, "run `symbolon gen`");
+//! ```
 
 mod arch;
 mod check;
@@ -14,11 +21,13 @@ mod outline;
 mod project;
 mod render;
 mod report;
+mod scaffold;
 mod tree;
+mod watch;
 
 use std::path::Path;
 
-pub use cli::{find_project, run};
+pub use cli::{completions, find_project, run};
 pub use diagnostics::{Class, Code, Diagnostic, Finding, Position, Severity};
 pub use drift::{Drift, State};
 pub use outline::{Grant, Outline, OutlinedKind, outline};

@@ -42,16 +42,29 @@ impl Carries {
     }
 
     /// A whole envelope around one member.
-    pub(super) fn template(self, owner: &str, kind: &str, message: &str) -> String {
+    pub(crate) fn declaration(self, owner: &str, kind: &str, message: &str) -> String {
         let (title, role) = (format!("{owner}_{}", self.name()).to_upper_camel_case(), self.name().to_uppercase());
-        let error = if self == Self::Replies { "    symbolon.v1.RequestError error = 2;\n" } else { "" };
+        let fields = self.fields(true, &format!("{message} {kind} = {FIRST_MEMBER};"));
         format!(
-            "import \"symbolon/v1/envelope.proto\";\n\n\
-             message {title} {{\n  option (symbolon.v1.envelope) = {{owner: \"{owner}\", role: {role}}};\n\n  \
-             {} metadata = 1;\n  oneof payload {{\n{error}    {message} {kind} = {FIRST_MEMBER};\n  }}\n}}",
-            self.metadata()
+            "message {title} {{\n  option (symbolon.v1.envelope) = {{owner: \"{owner}\", role: {role}}};\n\n{fields}\n}}"
         )
     }
+
+    pub(crate) fn fields(self, with_metadata: bool, member: &str) -> String {
+        let metadata = if with_metadata { format!("  {} metadata = 1;\n", self.metadata()) } else { String::new() };
+        let error = if self == Self::Replies { "    symbolon.v1.RequestError error = 2;\n" } else { "" };
+        format!("{metadata}  oneof payload {{\n{error}    {member}\n  }}")
+    }
+}
+
+/// The first number after `last` that a new member may have.
+pub(crate) fn next_number(envelope: &MessageDescriptor, last: u32) -> u32 {
+    let mut number = FIRST_MEMBER.max(last + 1);
+    while let Some(range) = envelope.reserved_ranges().chain([PROTOBUF_RESERVES]).find(|range| range.contains(&number))
+    {
+        number = range.end;
+    }
+    number
 }
 
 pub(super) struct Envelope {
@@ -116,11 +129,7 @@ impl Envelope {
 
     /// The line that adds a member. Each call takes the next free number.
     pub(super) fn line_for(&mut self, kind: &str, ty: &MessageDescriptor) -> String {
-        self.last_number += 1;
-        let taken = || self.message.reserved_ranges().chain([PROTOBUF_RESERVES]);
-        while let Some(range) = taken().find(|range| range.contains(&self.last_number)) {
-            self.last_number = range.end;
-        }
+        self.last_number = next_number(&self.message, self.last_number);
         let (file, home) = (self.message.parent_file(), ty.parent_file());
         let import = match super::resolve::visible_files(&file).contains(&home) {
             true => String::new(),

@@ -212,12 +212,12 @@ impl Matcher<'_> {
             None if self.reported_missing.contains(&carries) => return,
             None => {
                 self.reported_missing.push(carries);
-                let text = carries.template(owner, kind, relative(ty.full_name(), declared.package_name()));
+                let text = carries.declaration(owner, kind, relative(ty.full_name(), declared.package_name()));
                 Diagnostic::new(
                     Code::MissingEnvelope,
                     format!("`{name}` needs a {role} envelope, and `{owner}` has none"),
                 )
-                .help(format!("add to one of its files:\n\n{text}"))
+                .help(format!("add to one of its files:\n\nimport \"symbolon/v1/envelope.proto\";\n\n{text}"))
             }
         };
         self.diagnostics.push(diagnostic.at(self.message_span(declared)));

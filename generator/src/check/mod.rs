@@ -16,7 +16,8 @@ use symbolon_wire::{Role, Visibility};
 use crate::config::Config;
 use crate::diagnostics::Diagnostics;
 use crate::load::Contracts;
-pub(crate) use envelopes::Carries;
+pub(crate) use envelopes::{Carries, next_number};
+pub(crate) use resolve::{relative, visible_files};
 
 /// What the contracts declare, once declarations and envelopes agree.
 pub(crate) struct Declarations {
@@ -49,7 +50,7 @@ pub(crate) struct Kind {
 }
 
 impl Declared {
-    fn is_answered(&self) -> bool {
+    pub(crate) fn is_answered(&self) -> bool {
         matches!(self.role, Role::Query | Role::Command) && self.visibility != Visibility::Private
     }
 }

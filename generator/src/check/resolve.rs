@@ -12,7 +12,7 @@ pub(super) fn candidates(message: &MessageDescriptor, name: &str) -> Vec<String>
 }
 
 /// A file, its imports, and what those import publicly.
-pub(super) fn visible_files(file: &FileDescriptor) -> Vec<FileDescriptor> {
+pub(crate) fn visible_files(file: &FileDescriptor) -> Vec<FileDescriptor> {
     let mut visible = vec![file.clone()];
     let mut pending: Vec<_> = file.dependencies().collect();
     while let Some(import) = pending.pop() {
@@ -25,6 +25,6 @@ pub(super) fn visible_files(file: &FileDescriptor) -> Vec<FileDescriptor> {
 }
 
 /// How `package` would spell the type `full_name`.
-pub(super) fn relative<'a>(full_name: &'a str, package: &str) -> &'a str {
+pub(crate) fn relative<'a>(full_name: &'a str, package: &str) -> &'a str {
     full_name.strip_prefix(package).and_then(|rest| rest.strip_prefix('.')).unwrap_or(full_name)
 }

@@ -118,6 +118,10 @@ impl Span {
         Source::new(path, String::new()).end()
     }
 
+    pub(crate) fn range(&self) -> Range<usize> {
+        self.range.clone()
+    }
+
     pub(crate) fn text(&self) -> &str {
         &self.source.text[self.range.clone()]
     }

@@ -11,7 +11,7 @@ use crate::diagnostics::{Code, Diagnostic, Diagnostics, Span, Stop};
 use crate::tree::Tree;
 
 /// These win over a copy in an include root, as Google's files do.
-const BUILT_IN: [(&str, &str); 3] = [
+pub(crate) const BUILT_IN: [(&str, &str); 3] = [
     ("symbolon/v1/checkpoint.proto", include_str!("../../proto/symbolon/v1/checkpoint.proto")),
     ("symbolon/v1/envelope.proto", include_str!("../../proto/symbolon/v1/envelope.proto")),
     ("symbolon/v1/options.proto", include_str!("../../proto/symbolon/v1/options.proto")),

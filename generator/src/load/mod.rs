@@ -15,12 +15,14 @@ use prost_types::source_code_info::Location;
 use crate::config::Config;
 use crate::diagnostics::{Diagnostics, Source, Span, Stop};
 use crate::tree::Tree;
+pub(crate) use discover::BUILT_IN;
 
 /// Field numbers in `descriptor.proto`, which are the steps of a source location's path.
 pub(crate) mod step {
     pub(crate) const NAME: i32 = 1;
     pub(crate) const PACKAGE: i32 = 2;
     pub(crate) const IMPORT: i32 = 3;
+    pub(crate) const SYNTAX: i32 = 12;
     pub(crate) const FIELD_TYPE_NAME: i32 = 6;
     pub(crate) const MESSAGE_OPTIONS: i32 = 7;
 }

@@ -13,3 +13,4 @@ mod inputs;
 mod mutation;
 mod plan;
 mod project;
+mod scaffold;

@@ -5,19 +5,25 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::credentials::Credentials;
 use crate::deployment::Deployment;
 use crate::management::Management;
 use crate::{call, checkpoint, database, dead, dev, migrate, note, outbox, provision, say};
 
+const EXAMPLES: &str = r#"Examples:
+  symbolon-admin dev -- cargo run --bin orders
+  symbolon-admin migrate && symbolon-admin provision
+  symbolon-admin call --as api orders.place_order '{"sku": "a-1"}' --aggregate order-1
+  symbolon-admin dead replay --kind order_placed --newer-than 2h --dry-run"#;
+
 /// Provisions, runs and inspects a Symbolon deployment.
 ///
 /// SYMBOLON_DEPLOYMENT chooses the deployment; by default it is the catalogue's `system`.
 /// Exit status: 0 for success, 1 for a difference or a refusal, 2 for any other failure.
 #[derive(Parser)]
-#[command(name = "symbolon-admin", version)]
+#[command(name = "symbolon-admin", version, after_help = EXAMPLES)]
 struct Cli {
     /// The project's folder. By default, the nearest one upwards that holds catalogue.json
     #[arg(short = 'C', value_name = "DIR", global = true)]
@@ -61,6 +67,8 @@ enum Command {
     Call(call::Options),
     /// Print a bearer token of the local issuer that `dev` runs
     Token(dev::TokenOptions),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(clap::Args)]
@@ -108,6 +116,7 @@ async fn execute(project: &Path, command: Command) -> Result<u8> {
         Command::Dead(command) => dead::run(&deployment()?, command).await,
         Command::Token(options) => dev::token(&options).map(say).map(|()| 0),
         Command::Checkpoint(command) => checkpoint::run(&deployment()?, command).await,
+        Command::Completions { shell } => Ok(symbolon::completions(shell, Cli::command()).map(|()| 0)?),
         Command::Call(options) => call::run(project, options).await,
     }
 }

@@ -1,6 +1,10 @@
 //! Everything in a Symbolon deployment that needs an administrator's rights.
 //!
 //! The program is the interface. The library serves Symbolon's own tests and benchmarks.
+//!
+//! ```text
+//! symbolon-admin migrate && symbolon-admin provision
+//! ```
 
 mod call;
 mod checkpoint;

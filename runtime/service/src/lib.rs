@@ -1,6 +1,14 @@
 //! Runs Symbolon handlers over RabbitMQ and PostgreSQL.
 //!
 //! A service registers its handlers with [`Service::builder`] and calls [`Builder::run`].
+//!
+//! ```no_run
+//! # use symbolon_runtime::{Registration, Service, StartError};
+//! # async fn run(manifest: symbolon_wire::Manifest, handler: impl Registration) -> Result<(), StartError> {
+//! // A context crate has the manifest, and a messaging crate makes each registration.
+//! Service::builder(manifest).register(handler).limits(|limits| limits.concurrency = 64).run().await
+//! # }
+//! ```
 
 mod adaptors;
 mod aggregates;

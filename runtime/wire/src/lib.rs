@@ -1,5 +1,11 @@
 //! What Symbolon's generated code shares with its runtime: envelopes, checks, registrations and the
 //! client's transport. Application code uses the generated crates, not this one.
+//!
+//! ```
+//! use symbolon_wire::{Role, names};
+//!
+//! assert_eq!(names::key("orders", Role::Command, "place_order"), "orders.command.place_order");
+//! ```
 
 pub mod checkpoint;
 mod client;

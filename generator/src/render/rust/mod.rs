@@ -25,7 +25,7 @@ use super::{Output, Rendered, rust_file, toml};
 use crate::config::{Language, SHARED};
 use crate::model::{Model, UnitId};
 pub(super) use docs::is_invisible;
-pub(super) use idents::{Scope, camel, snake};
+pub(crate) use idents::{Scope, camel, snake};
 pub(crate) use layout::{KindNames, Layout};
 
 pub(super) fn crates(model: &Model) -> Rendered<Vec<Output>> {
@@ -96,6 +96,11 @@ fn messaging_crate(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<Output>> {
     let lib =
         rust_file(format!("{src}/lib.rs"), [head].into_iter().chain(messaging::render(layout, id)?).chain([modules]));
     Ok(files.into_iter().flatten().chain([lib, manifest.output()?]).collect())
+}
+
+/// A model type's path, from any other crate.
+pub(crate) fn spelled(layout: &Layout<'_>, id: crate::model::TypeId) -> String {
+    spelling::Spelling { layout, model_of: None, module: None }.named(id).trim_start_matches("::").to_owned()
 }
 
 fn describe(unit: &str) -> String {

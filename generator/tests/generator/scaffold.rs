@@ -1,0 +1,110 @@
+//! `init`, `add` and `gen --watch`. `tests/scripts/tutorial` compiles and runs what they make.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use crate::project::*;
+
+fn run(project: &Project, words: &str) -> (i32, String) {
+    let output = project.run(&Vec::from_iter(words.split(' ')));
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+fn inputs(project: &Project) -> Vec<String> {
+    let paths = files_under(&project.path(""), "contracts").into_iter().chain([CATALOGUE, BROKER].map(str::to_owned));
+    paths.map(|path| project.read(&path)).collect()
+}
+
+#[test]
+fn init_overwrites_nothing() {
+    let project = Project::empty();
+    project.write("README.md", "mine");
+    assert_eq!(run(&project, "init . --runtime nowhere").0, 2);
+    assert_eq!(run(&project, "init . --runtime https://example.invalid/a\"b").0, 0);
+    assert!(project.read("Cargo.toml").contains(r#"symbolon-core = { git = "https://example.invalid/a\"b" }"#));
+    assert_eq!((&*project.read("README.md"), run(&project, "gen --check").0), ("mine", 0));
+
+    let other = Project::empty();
+    other.write("broker.json", "mine");
+    let (code, printed) = run(&other, "init .");
+    assert!(code == 2 && printed.contains("`broker.json`") && !other.path("Cargo.toml").exists(), "{printed}");
+}
+
+#[test]
+fn add_only_inserts_and_grants_only_what_is_named() {
+    let project = Project::classroom();
+    project.replace(ENVELOPES, "RetireExercise retire_exercise = 11;", "RetireExercise retire_exercise = 11; // last");
+    project.replace(ENVELOPES, "role: COMMAND};", "role: COMMAND}; reserved 12 to 14;");
+    project.write(ENVELOPES, format!("\u{feff}{}", project.read(ENVELOPES).replace('\n', "\r\n")));
+    let before = inputs(&project);
+    let (code, printed) = run(&project, "add command catalog.rate_exercise --caller notifications");
+    assert!(code == 0 && printed.contains("impl catalog_model::RateExerciseHandler for"), "{printed}");
+    for (before, after) in before.iter().zip(inputs(&project)) {
+        let mut rest = after.chars();
+        assert!(before.chars().all(|kept| rest.any(|found| found == kept)), "{after}");
+    }
+    assert!(project.read(ENVELOPES).contains("= 11; // last\r\n    RateExercise rate_exercise = 15;\r\n  }"));
+    let grants: serde_json::Value = serde_json::from_str(&project.read(BROKER)).unwrap();
+    assert_eq!(
+        grants["owners"]["catalog"]["callers"]["notifications"],
+        serde_json::json!({"kinds": ["rate_exercise"]})
+    );
+    assert_eq!(project.read(BROKER).matches("rate_exercise").count(), 1);
+
+    for words in [
+        "add owner stock",
+        "add query stock.get_level",
+        "add command stock.expire --private",
+        "add event stock.ran_out --subscriber catalog --subscriber stock",
+        "add event catalog.rated --subscriber stock",
+        "gen --check",
+    ] {
+        let (code, printed) = run(&project, words);
+        assert_eq!(code, 0, "{words}: {printed}");
+    }
+    assert!(project.read("services/stock/Cargo.toml").contains("catalog-model"));
+}
+
+#[test]
+fn a_refused_addition_leaves_everything_as_it_was() {
+    let project = Project::generated();
+    let before = inputs(&project);
+    for (words, says) in [
+        ("add query catalogue.find", "`catalog`"),
+        ("add query catalog.find --caller ap", "`api`"),
+        ("add query catalog.get_exercise", "already"),
+        ("add query catalog.exercise", "Exercise"),
+        ("add query catalog.Find", "place_order"),
+        ("add event estimates.made --subscriber practice", "persistence"),
+        ("add owner shared", "reserved"),
+        ("add owner ../up", "cannot be"),
+    ] {
+        let (code, printed) = run(&project, words);
+        assert!(code == 2 && printed.contains(says), "{words}: {printed}");
+        assert!(inputs(&project) == before && !project.path("services").exists(), "{words}");
+    }
+}
+
+#[test]
+fn watching_outlasts_a_mistake() {
+    let project = Project::generated();
+    let (reader, writer) = std::io::pipe().unwrap();
+    let mut command = project.command(&["gen", "--watch"]);
+    let mut watching = command.stdout(writer.try_clone().unwrap()).stderr(writer).stdin(Stdio::null()).spawn().unwrap();
+    drop(command);
+    let mut lines = BufReader::new(reader).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains("is up to date")));
+    project.write("contracts/catalog/v1/new.proto", "nonsense");
+    assert!(lines.any(|line| line.contains("stopped by")));
+    project.write("contracts/catalog/v1/new.proto", "syntax = 'proto3'; package catalog.v1; message New {}");
+    assert!(lines.any(|line| line.contains("updated")));
+    watching.kill().and_then(|()| watching.wait()).unwrap();
+}
+
+#[test]
+fn completions_and_the_built_in_contracts_are_written_out() {
+    let project = Project::empty();
+    assert!(run(&project, "completions bash").1.contains("--against"));
+    assert_eq!(run(&project, "protos vendor").0, 0);
+    assert!(project.read("vendor/symbolon/v1/options.proto").contains("bool required"));
+}
