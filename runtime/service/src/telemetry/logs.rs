@@ -24,8 +24,7 @@ pub(crate) fn install(
         std::env::var("RUST_LOG").ok().filter(|levels| !levels.is_empty()).unwrap_or_else(|| "info".to_owned());
     let levels: Targets =
         levels.parse().map_err(|error| StartError::new(format!("RUST_LOG is not a list of levels: {error}")))?;
-    // These log frames and rows, which hold payloads and passwords.
-    let levels = levels.with_targets(["lapin", "amq_protocol", "sqlx"].map(|driver| (driver, LevelFilter::OFF)));
+    let levels = without_drivers(levels);
     let lines = fmt::layer().with_writer(stderr);
     let lines = if stderr().is_terminal() {
         lines.boxed()
@@ -51,4 +50,9 @@ pub(crate) fn install(
 fn log_panic(panic: &std::panic::PanicHookInfo<'_>) {
     let (literal, at) = (panic.payload().downcast_ref::<&str>(), panic.location().map(tracing::field::display));
     tracing::error!(literal, at, "a panic");
+}
+
+/// These log frames and rows, which hold payloads and passwords.
+pub(super) fn without_drivers(levels: Targets) -> Targets {
+    levels.with_targets(["lapin", "amq_protocol", "sqlx"].map(|driver| (driver, LevelFilter::OFF)))
 }

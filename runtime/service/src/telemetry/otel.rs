@@ -38,8 +38,7 @@ impl Exporter {
     }
 
     pub(super) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(&self) -> impl Layer<S> + use<S> {
-        let drivers = ["lapin", "amq_protocol", "sqlx"].map(|driver| (driver, LevelFilter::OFF));
-        let levels = Targets::new().with_default(LevelFilter::INFO).with_targets(drivers);
+        let levels = super::logs::without_drivers(Targets::new().with_default(LevelFilter::INFO));
         tracing_opentelemetry::layer().with_tracer(self.0.tracer("symbolon")).with_filter(levels)
     }
 }
