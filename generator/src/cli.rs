@@ -20,10 +20,11 @@ const EXAMPLES: &str = "Examples:
   symbolon completions bash > ~/.local/share/bash-completion/completions/symbolon";
 
 const ADDITIONS: &str = "Examples:
-  symbolon add owner orders
-  symbolon add command orders.place_order --caller api
+symbolon add owner orders
+  symbolon add gateway api
+    symbolon add command orders.place_order --caller api
   symbolon add command orders.expire_order --private
-  symbolon add event orders.order_placed --subscriber stock --subscriber orders";
+  symbolon add event orders.order_placed --subscriber orders";
 
 /// Turns Protobuf contracts into typed Rust services over RabbitMQ.
 ///
@@ -49,7 +50,7 @@ enum Command {
         #[arg(long, value_name = "PATH_OR_GIT_URL")]
         runtime: Option<String>,
     },
-    /// Add an owner, a query, a command or an event to the contracts and the configuration
+    /// Add a context, a query, a command or an event, or grant a kind that exists
     #[command(subcommand, after_help = ADDITIONS)]
     Add(Addition),
     /// Bring generated/ up to date with the contracts, catalogue.json and broker.json

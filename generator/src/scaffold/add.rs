@@ -6,14 +6,15 @@ use askama::Template;
 use heck::ToUpperCamelCase;
 use symbolon_wire::Role;
 
+use super::contexts::{check_name, consumer, gateway, owner};
 use super::contract::NewKind;
-use super::{Edits, refuse, render, service};
+use super::{Edits, refuse, render};
 use crate::Mode;
 use crate::config::{BROKER, CATALOGUE, Language, is_name};
 use crate::diagnostics::{Code, Diagnostic, Diagnostics, Stop};
 use crate::model::Value;
 use crate::project::Project;
-use crate::render::rust::{Layout, snake, spelled};
+use crate::render::rust::{Layout, spelled};
 use crate::tree::Tree;
 
 #[derive(clap::Subcommand)]
@@ -21,6 +22,16 @@ pub(crate) enum Addition {
     /// A deployed owner, with its first contract file and its service's crate
     Owner {
         /// Such as orders
+        name: String,
+    },
+    /// A deployed context that owns no contracts, with its service's crate
+    Context {
+        /// Such as mailer
+        name: String,
+    },
+    /// The context that serves HTTP routes and vouches for actors, with its service's crate
+    Gateway {
+        /// Such as api
         name: String,
     },
     /// A read, with its response
@@ -59,11 +70,18 @@ pub(crate) enum Addition {
 pub(crate) fn add(root: &Path, addition: Addition, diagnostics: &mut Diagnostics) -> Result<String, Stop> {
     let (tree, mut edits, mut earlier) = (Tree::Disk(root.to_owned()), Edits::new(root), Diagnostics::default());
     let project = Project::read(&tree, &mut earlier).inspect_err(|_| diagnostics.extend(earlier.finish()))?;
+    let mut make = |write: fn(&Project, &str, &mut Edits<'_>) -> Result<(), Diagnostic>, name: &str, next: String| {
+        check_name(name)
+            .and_then(|()| write(&project, name, &mut edits))
+            .map_err(|problem| refuse(diagnostics, problem))?;
+        edits.apply(diagnostics, |diagnostics| crate::pipeline(root, Mode::Write, diagnostics))?;
+        Ok(format!("{}Next: symbolon add {next}", changed(&edits)))
+    };
     let (kind, role, mut granted, is_private) = match addition {
-        Addition::Owner { name } => {
-            add_owner(&project, &name, &mut edits).map_err(|problem| refuse(diagnostics, problem))?;
-            edits.apply(diagnostics, |diagnostics| crate::pipeline(root, Mode::Write, diagnostics))?;
-            return Ok(changed(&edits) + &format!("Next: symbolon add command {name}.KIND --caller CONTEXT"));
+        Addition::Owner { name } => return make(owner, &name, format!("command {name}.KIND --caller CONTEXT")),
+        Addition::Context { name } => return make(consumer, &name, format!("event OWNER.KIND --subscriber {name}")),
+        Addition::Gateway { name } => {
+            return make(gateway, &name, format!("query OWNER.KIND --caller {name}, and a route in catalogue.json"));
         }
         Addition::Query { kind, caller } => (kind, Role::Query, caller, false),
         Addition::Command { kind, caller, private } => (kind, Role::Command, caller, private),
@@ -75,8 +93,10 @@ pub(crate) fn add(root: &Path, addition: Addition, diagnostics: &mut Diagnostics
     let kind = NewKind { owner, name, role, is_private };
     add_kind(&project, &kind, &granted, &mut edits).map_err(|problem| refuse(diagnostics, problem))?;
     edits.apply(diagnostics, |diagnostics| crate::pipeline(root, Mode::Write, diagnostics))?;
-    let handlers = handlers(&Project::read(&tree, &mut Diagnostics::default())?, &kind, &granted);
-    Ok(changed(&edits) + "Give the message its fields, and run `symbolon gen`." + &handlers)
+    let is_new = project.declarations.kinds.get(owner).is_none_or(|kinds| kinds.iter().all(|kind| kind.name != name));
+    let next = if is_new { "Give the message its fields, and run `symbolon gen`." } else { "It is granted." };
+    let contexts = if role == Role::Event { granted } else { Vec::from_iter(is_new.then(|| owner.to_owned())) };
+    Ok(changed(&edits) + next + &handlers(&Project::read(&tree, &mut Diagnostics::default())?, &kind, &contexts))
 }
 
 fn changed(edits: &Edits<'_>) -> String {
@@ -84,29 +104,6 @@ fn changed(edits: &Edits<'_>) -> String {
     files
         .map(|(path, (before, _))| format!("{} {path}\n", if before.is_some() { "changed" } else { "created" }))
         .collect()
-}
-
-fn add_owner(project: &Project, name: &str, edits: &mut Edits<'_>) -> Result<(), Diagnostic> {
-    let catalogue = &project.config.catalogue;
-    // Its name is also its crate's.
-    if !is_name(name) || snake(name) != name || syn::parse_str::<syn::Ident>(name).is_err() {
-        return Err(Diagnostic::new(Code::InvalidName, format!("`{name}` cannot be an owner's name")));
-    } else if catalogue.owners.contains_key(name) {
-        return Err(Diagnostic::new(Code::Usage, format!("`{name}` is an owner already")).help("choose another name"));
-    }
-    let include = catalogue.include.first().map_or("contracts", String::as_str);
-    edits
-        .create(&format!("{include}/{name}/v1/{name}.proto"), &format!("syntax = \"proto3\";\n\npackage {name}.v1;"))?;
-    edits.list(CATALOGUE, &["owners", name], "files", &format!("{name}/v1/*.proto"))?;
-    if let Some(context) = project.model.contexts.iter().find(|context| context.name == name) {
-        return edits.depend(&context.path, name);
-    }
-    edits.json(CATALOGUE, &["contexts", name], drop)?;
-    let root = format!(
-        "//! The composition root of `{name}`.\n\npub mod application;\npub mod domain;\n\nuse symbolon_runtime::{{Builder, Service}};\n\n\
-         pub fn service() -> Builder {{\n    Service::builder({name}_context::MANIFEST)\n}}"
-    );
-    service(edits, name, [&root, "//! The handlers.", &format!("//! What `{name}` keeps.")])
 }
 
 fn add_kind(
@@ -125,10 +122,16 @@ fn add_kind(
     if !is_name(name) {
         let invalid = Diagnostic::new(Code::InvalidName, format!("`{name}` cannot be a kind's name"));
         return Err(invalid.help(format!("write it like `{owner}.place_order`")));
-    } else if project.declarations.kinds.get(owner).is_some_and(|kinds| kinds.iter().any(|kind| kind.name == name)) {
-        return Err(Diagnostic::new(Code::DuplicateKind, format!("`{owner}` has a kind named `{name}` already")));
     }
-    kind.write(project, edits)?;
+    match project.declarations.kinds.get(owner).and_then(|kinds| kinds.iter().find(|kind| kind.name == name)) {
+        None => kind.write(project, edits)?,
+        Some(existing) if existing.declared.role == role && !granted.is_empty() => {}
+        Some(existing) => {
+            let taken = format!("`{owner}` has the {} `{name}` already", existing.declared.role.name());
+            return Err(Diagnostic::new(Code::DuplicateKind, taken)
+                .help("choose another name, or name a context to grant it to"));
+        }
+    }
 
     let side = if role == Role::Event { "subscribers" } else { "callers" };
     if role != Role::Event && !kind.is_private {
@@ -140,6 +143,12 @@ fn add_kind(
         if !known.contains(&context) {
             let unknown = Diagnostic::new(Code::UnknownContext, format!("unknown context `{context}`"));
             return Err(unknown.help("add it to `contexts` in catalogue.json first").suggest(context, known));
+        }
+        let grants = project.config.broker.owners.get(owner);
+        let sent = grants.and_then(|grants| Some(&grants.callers.as_ref()?.get(context)?.kinds));
+        let heard = grants.and_then(|grants| Some(&grants.subscribers.get(context)?.kinds));
+        if sent.into_iter().chain(heard).any(|kinds| kinds.contains(name)) {
+            continue;
         }
         edits.list(BROKER, &["owners", owner, side, context], "kinds", name)?;
         if context != owner && !declared.consumers.contains(context) {
@@ -166,7 +175,7 @@ struct Handler<'a> {
 }
 
 /// What each context in Rust must now implement.
-fn handlers(Project { model, .. }: &Project, kind: &NewKind<'_>, granted: &[String]) -> String {
+fn handlers(Project { model, .. }: &Project, kind: &NewKind<'_>, contexts: &[String]) -> String {
     let (layout, NewKind { owner, name, role, .. }) = (Layout::new(model), *kind);
     let handler = |context| {
         let unit = model.units.iter().position(|unit| unit.name == owner)?;
@@ -174,15 +183,15 @@ fn handlers(Project { model, .. }: &Project, kind: &NewKind<'_>, granted: &[Stri
         let (kind, names) = (&model.units[unit].kinds[at], &layout.units[unit].kinds[at]);
         let (handler, function) = (&*names.handler, &*names.function);
         let [message, response] = [Some(kind.message), kind.response.and_then(Value::type_id)]
-            .map(|id| id.map_or_else(|| "()".to_owned(), |id| spelled(&layout, id)));
+            .map(|id| id.map_or_else(|| "symbolon_core::Empty".to_owned(), |id| spelled(&layout, id)));
         let title = (if role == Role::Event { format!("on_{name}") } else { name.to_owned() }).to_upper_camel_case();
         render(&Handler { context, owner, kind: name, role, title, handler, function, message, response }).ok()
     };
     let is_foreign =
         |name: &str| model.contexts.iter().any(|each| each.name == name && each.language != Language::Rust);
-    let contexts = if role == Role::Event { granted.iter().map(String::as_str).collect() } else { vec![owner] };
     contexts
-        .into_iter()
+        .iter()
+        .map(String::as_str)
         .filter(|context| !is_foreign(context))
         .filter_map(handler)
         .map(|text| format!("\n\n{text}"))

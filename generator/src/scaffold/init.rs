@@ -4,8 +4,9 @@ use std::path::Path;
 
 use askama::Template;
 
+use super::contexts::{Sort, service};
 use super::runtime::Runtime;
-use super::{Edits, refuse, render, service};
+use super::{Edits, refuse, render};
 use crate::Mode;
 use crate::diagnostics::{Diagnostic, Diagnostics, Stop};
 
@@ -56,7 +57,9 @@ fn files<'a>(root: &'a Path, runtime: Option<&str>) -> Result<Edits<'a>, Diagnos
     edits.create("catalogue.json", &render(&Catalogue { system })?)?;
     edits.create("broker.json", starter!("broker.json"))?;
     edits.create("contracts/notes/v1/notes.proto", starter!("notes.proto"))?;
-    service(&mut edits, "notes", [starter!("lib.rs"), starter!("application.rs"), starter!("domain.rs")])?;
+    let sources =
+        [("lib", starter!("lib.rs")), ("application", starter!("application.rs")), ("domain", starter!("domain.rs"))];
+    service(&mut edits, "notes", Sort::Owner, &sources)?;
     edits.create("services/notes/tests/notes.rs", starter!("test.rs"))?;
     // A new repository often has these already, and they are then left as they are.
     let _ = edits.create("README.md", &render(&Readme { system })?);

@@ -1,6 +1,7 @@
 //! `init` and `add`: the files that a user would otherwise begin by hand.
 
 mod add;
+mod contexts;
 mod contract;
 mod grants;
 mod init;
@@ -100,22 +101,6 @@ fn remove(root: &Path, path: &str) -> io::Result<()> {
 
 fn render(template: &impl Template) -> Result<String, Diagnostic> {
     template.render().map_err(|error| Diagnostic::new(Code::CannotWrite, error.to_string()))
-}
-
-#[derive(Template)]
-#[template(path = "scaffold/service.txt")]
-struct ServiceManifest<'a> {
-    owner: &'a str,
-}
-
-/// `sources` are its `lib.rs`, `application.rs` and `domain.rs`.
-fn service(edits: &mut Edits<'_>, owner: &str, sources: [&str; 3]) -> Result<(), Diagnostic> {
-    let main = format!(
-        "#[tokio::main]\nasync fn main() -> Result<(), symbolon_runtime::StartError> {{\n    {owner}::service().run().await\n}}"
-    );
-    edits.create(&format!("services/{owner}/Cargo.toml"), &render(&ServiceManifest { owner })?)?;
-    let mut files = ["lib", "application", "domain", "main"].into_iter().zip(sources.into_iter().chain([&*main]));
-    files.try_for_each(|(name, text)| edits.create(&format!("services/{owner}/src/{name}.rs"), text))
 }
 
 /// Writes the built-in contracts under `folder`, for editors, protoc and buf.

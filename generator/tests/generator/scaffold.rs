@@ -56,13 +56,17 @@ fn add_only_inserts_and_grants_only_what_is_named() {
         "add query stock.get_level",
         "add command stock.expire --private",
         "add event stock.ran_out --subscriber catalog --subscriber stock",
+        "add context mailer",
         "add event catalog.rated --subscriber stock",
+        "add event catalog.rated --subscriber stock --subscriber mailer",
         "gen --check",
     ] {
         let (code, printed) = run(&project, words);
         assert_eq!(code, 0, "{words}: {printed}");
     }
-    assert!(project.read("services/stock/Cargo.toml").contains("catalog-model"));
+    assert!(project.read("services/mailer/Cargo.toml").contains("catalog-model"));
+    assert_eq!(project.read(BROKER).matches("\"rated\"").count(), 2);
+    assert!(run(&project, "add command stock.audit --private").1.contains("Result<symbolon_core::Empty, "));
 }
 
 #[test]
@@ -76,6 +80,7 @@ fn a_refused_addition_leaves_everything_as_it_was() {
         ("add query catalog.exercise", "Exercise"),
         ("add query catalog.Find", "place_order"),
         ("add event estimates.made --subscriber practice", "persistence"),
+        ("add gateway web", "`api` is the gateway"),
         ("add owner shared", "reserved"),
         ("add owner ../up", "cannot be"),
     ] {

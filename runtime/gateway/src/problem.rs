@@ -78,8 +78,7 @@ impl<R: Enumeration> From<CallError<R>> for Problem {
             }
             CallError::OutcomeUnknown(cause) => {
                 tracing::warn!(cause, "a request's outcome is unknown");
-                let detail =
-                    "no answer came, and the outcome is unknown; send the request again with the same Idempotency-Key";
+                let detail = "the owner gave no result, so the outcome is unknown; send the request again with the same Idempotency-Key";
                 Self::new(StatusCode::GATEWAY_TIMEOUT, "OUTCOME_UNKNOWN", detail)
             }
         }

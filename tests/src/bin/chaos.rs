@@ -94,10 +94,7 @@ async fn on_servers(cli: Cli, seed: u64) -> bool {
     let (servers, length) =
         (Servers::start(if cli.cluster { 3 } else { 1 }).await, Duration::from_secs_f64(cli.minutes * 60.0));
     let ledger = if cli.overload {
-        let (sustainable, samples, ledger) = overload::run(servers, seed, length).await;
-        println!("it sustains {sustainable:.0} commands a second");
-        samples.iter().for_each(|sample| println!("{sample:.1?}"));
-        ledger
+        overload::run(servers, seed, length, |rate, sample| println!("at twice {rate:.0}/s: {sample:.1?}")).await
     } else {
         let outcome = Campaign { seed, length, faults: Fault::round(), flaw: None }.run(Some(servers)).await;
         for (fault, (count, slowest)) in &outcome.faults {

@@ -8,7 +8,6 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::fleet::Fleet;
-use crate::eventually;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -95,9 +94,12 @@ impl Fault {
 }
 
 async fn unbind(fleet: &Fleet, moment: Duration) {
-    let (api, host, key) = (&fleet.real.api, &*fleet.real.deployment.name, "testbed.event.bumped");
-    let path = ["bindings", host, "e", "testbed.out", "q", "testbed_listener.events.testbed", key];
-    api.delete(&path).await.unwrap();
+    let channel = fleet.real.channel("inspector").await;
+    let [queue, exchange, key] = ["testbed_listener.events.testbed", "testbed.out", "testbed.event.bumped"];
+    channel.queue_unbind(queue.into(), exchange.into(), key.into(), Default::default()).await.unwrap();
     sleep(moment).await;
-    eventually("the binding", async || api.post(&path[..6], json!({"routing_key": key})).await.is_ok()).await;
+    channel
+        .queue_bind(queue.into(), exchange.into(), key.into(), Default::default(), Default::default())
+        .await
+        .unwrap();
 }

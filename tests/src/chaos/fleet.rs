@@ -31,6 +31,9 @@ impl Servers {
         for _ in 1..nodes {
             servers.nodes.push(servers.nodes[0].another_node().await.unwrap());
         }
+        let members =
+            async || servers.nodes[0].management.get(&["nodes"]).await.unwrap().as_array().unwrap().len() == nodes;
+        crate::eventually("the cluster to form", members).await;
         servers
     }
 }

@@ -36,8 +36,8 @@ async fn measure(fleet: &Fleet, mut sample: Sample) -> Sample {
     Sample { database_connections: fleet.real.number(OWNER, connections).await.unsigned_abs(), ..sample }
 }
 
-/// Gives the sustainable rate too.
-pub async fn run(servers: Servers, seed: u64, length: Duration) -> (f64, Vec<Sample>, Ledger) {
+/// `show` gets the sustainable rate with each sample, as that is taken.
+pub async fn run(servers: Servers, seed: u64, length: Duration, show: impl Fn(f64, &Sample)) -> Ledger {
     let mut fleet = Fleet::start(Some(servers), None).await;
     let (load, began) = (Load::new(fleet.clients(), seed), Instant::now());
     join_all((0..512).map(async |_| {
@@ -69,7 +69,9 @@ pub async fn run(servers: Servers, seed: u64, length: Duration) -> (f64, Vec<Sam
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
         let sample = std::mem::take(&mut *current.lock().unwrap());
-        samples.push(measure(&fleet, sample).await);
+        let sample = measure(&fleet, sample).await;
+        show(sustainable, &sample);
+        samples.push(sample);
     }
     crate::eventually("the last calls", async || Arc::strong_count(&current) == 1).await;
 
@@ -81,5 +83,5 @@ pub async fn run(servers: Servers, seed: u64, length: Duration) -> (f64, Vec<Sam
     let uses: [fn(Sample) -> u64; 3] = [|at| at.megabytes, |at| at.descriptors, |at| at.database_connections];
     ledger.require(uses.into_iter().all(is_flat), "what the replicas use kept growing", &last);
     ledger.require(last.answered > last.unknown, "most calls that were sent got no answer", &last);
-    (sustainable, samples, ledger)
+    ledger
 }
