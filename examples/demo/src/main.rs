@@ -73,9 +73,10 @@ async fn show() -> Result<()> {
     println!("   Its state, its event and its reply were committed together.");
 
     println!("\n2. The plan is saved again, and the reply is lost.");
-    let call = as_teacher(Call::new().within(Duration::from_secs(2)), "plan-1");
+    let call = as_teacher(Call::new(), "plan-1");
+    let impatient = as_teacher(Call::new().within(Duration::from_secs(2)), "plan-1").with_id(call.command_id);
     network.hold_answers();
-    let lost = practice.save_plan(call.clone(), plan(1)).await;
+    let lost = practice.save_plan(impatient, plan(1)).await;
     ensure!(matches!(lost, Err(CallError::OutcomeUnknown(_))), "{lost:?}");
     network.cut();
     let version = practice.save_plan(call, plan(1)).await?.version;

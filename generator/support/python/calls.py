@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
 
-from aio_pika.abc import AbstractIncomingMessage
+from aiormq.abc import DeliveredMessage
 
 from .codec import decode, decode_as, encode, encode_as
 from .envelope import ERROR, ReplyMetadata, RequestError, RequestMetadata, seal, split
@@ -104,11 +104,12 @@ class _Line:
         if (reply := self.waiting.pop(request_id, None)) and not reply.done():
             reply.set_result(body)
 
-    async def receive(self, message: AbstractIncomingMessage) -> None:
-        if message.user_id == self.owners_user:
-            self.release(message.correlation_id, message.body)
+    async def receive(self, message: DeliveredMessage) -> None:
+        properties = message.header.properties
+        if properties.user_id == self.owners_user:
+            self.release(properties.correlation_id, message.body)
         else:
-            log.warning("a reply that is not the owner's was dropped; it came from %r", message.user_id)
+            log.warning("a reply that is not the owner's was dropped; it came from %r", properties.user_id)
 
 
 class Caller:

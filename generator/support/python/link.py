@@ -5,12 +5,14 @@ import contextlib
 import logging
 import random
 import ssl
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from typing import Literal, Self
 
 import aio_pika
-from aio_pika.abc import AbstractChannel, AbstractConnection, AbstractIncomingMessage
+import aiormq
+from aio_pika.abc import AbstractChannel, AbstractConnection
 from aio_pika.exceptions import PublishError
+from aiormq.abc import DeliveredMessage
 
 from .settings import Settings
 
@@ -37,11 +39,19 @@ def cause(error: BaseException) -> str:
 
 
 class Link:
-    def __init__(self, settings: Settings, connection: AbstractConnection, channel: AbstractChannel) -> None:
-        self.settings, self.connection, self.channel = settings, connection, channel
+    def __init__(
+        self,
+        settings: Settings,
+        connection: AbstractConnection,
+        channel: AbstractChannel,
+        bare: aiormq.abc.AbstractChannel,
+    ) -> None:
+        # Calls use the channel beneath aio-pika's, which spares each message a copy of its properties.
+        self.settings, self.connection, self.channel, self.bare = settings, connection, channel, bare
         self.lost = asyncio.Event()
         self.on_loss: list[Callable[[], None]] = []
         channel.close_callbacks.add(self.give_up)
+        bare.on_consumer_cancel_callbacks.add(self.give_up)
 
     @classmethod
     async def open(cls, settings: Settings, purpose: str) -> Self:
@@ -61,8 +71,8 @@ class Link:
             name = f"{settings.user} {purpose}"
             connection = await aio_pika.connect(url, ssl_context=trust, client_properties={"connection_name": name})
             undo.push_async_callback(_close, connection)
-            link = cls(settings, connection, await connection.channel(publisher_confirms=True, on_return_raises=True))
-            (await link.channel.get_underlay_channel()).on_consumer_cancel_callbacks.add(link.give_up)
+            channel = await connection.channel(publisher_confirms=True, on_return_raises=True)
+            link = cls(settings, connection, channel, await channel.get_underlay_channel())
             undo.pop_all()
         return link
 
@@ -76,12 +86,12 @@ class Link:
         await _close(self.connection)
 
     async def listen(
-        self, exchange: str, address: str, receive: Callable[[AbstractIncomingMessage], Awaitable[None]]
+        self, exchange: str, address: str, receive: Callable[[DeliveredMessage], Coroutine[object, object, None]]
     ) -> None:
         async with asyncio.timeout(OPERATION_TIMEOUT):
             queue = await self.channel.declare_queue(address, exclusive=True, auto_delete=True)
             await queue.bind(exchange, address)
-            await queue.consume(receive, no_ack=True)
+            await self.bare.basic_consume(address, receive, no_ack=True)
 
     async def publish(
         self,
@@ -94,18 +104,19 @@ class Link:
         headers: Mapping[str, str],
         reply_to: str | None = None,
     ) -> Literal["routed", "returned", "unknown"]:
-        message = aio_pika.Message(
-            body,
-            delivery_mode=aio_pika.DeliveryMode.PERSISTENT,
+        properties = aiormq.spec.Basic.Properties(
+            delivery_mode=aio_pika.DeliveryMode.PERSISTENT.value,
             content_type="application/x-protobuf",
             user_id=self.settings.user,
-            type=label,
+            message_type=label,
             message_id=message_id,
             reply_to=reply_to,
-            headers=dict(headers),
+            headers=dict(headers) or None,
         )
         try:
-            await (await self.channel.get_exchange(exchange, ensure=False)).publish(message, key, mandatory=True)
+            await self.bare.basic_publish(
+                body, exchange=exchange, routing_key=key, properties=properties, mandatory=True
+            )
         except PublishError:
             return "returned"
         except (Exception, asyncio.CancelledError):
