@@ -128,7 +128,7 @@ fn row(context: &str, view: &str, progress: &Progress) -> Value {
             .map_or("asking".to_owned(), |checkpoint| format!("page {} of {}", run.next_page, checkpoint.pages)),
         _ if progress.error.is_some() => "failed".to_owned(),
         (None, Some(last)) if last.agrees() => {
-            if last.wanted.compare_only || !last.wanted.ids.is_empty() { "agrees" } else { "converged" }.to_owned()
+            if last.wanted.is_whole_repair() { "converged" } else { "agrees" }.to_owned()
         }
         _ => "differs".to_owned(),
     };

@@ -95,7 +95,7 @@ impl Copies for MemoryStore {
                 tables.copies.range((home.name, range.after.clone())..).take_while(|((name, _), _)| *name == home.name);
             let held = model.filter(|((_, id), _)| range.contains(id)).filter_map(|((_, id), streams)| {
                 let Copy { guard, event_at, state } = streams.get(&stream)?.clone();
-                Some(Held { id: id.clone(), guard: Some(guard), event_at, is_present: state.is_some(), state })
+                Some(Held { id: id.clone(), guard, event_at, is_present: state.is_some(), state })
             });
             held.take(range.limit).collect()
         })

@@ -54,7 +54,8 @@ fn append(file: &Path, line: String) {
 
 /// A killed replica's metrics go with it, so it notes them as it goes.
 async fn note_duplicates(health: String, file: PathBuf) {
-    let (mut noted, _) = (0, symbolon_runtime::parts::http_client(None));
+    symbolon_runtime::parts::install_tls();
+    let mut noted = 0;
     loop {
         tokio::time::sleep(Duration::from_millis(200)).await;
         if let Some((_, metrics)) = symbolon_tests::http(&health, "/metrics").await {

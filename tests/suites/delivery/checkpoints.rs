@@ -100,7 +100,7 @@ fn disturbed_run(seed: u64) -> bool {
                 {
                     let json =
                         each.state.map(|state| if let State::Document { json, .. } = state { json } else { panic!() });
-                    held.insert((stream, each.id), (each.guard.unwrap().revision, json));
+                    held.insert((stream, each.id), (each.guard.revision, json));
                 }
             }
             assert_eq!(held, truth, "seed {seed}");

@@ -165,7 +165,7 @@ impl Comparison<'_> {
             };
             *count += u64::from(is_counted);
             let state = (finding != Finding::Open).then(|| item.map(|(state, _)| state.clone()));
-            mends.push(self.mend(id, revision, held.and_then(|held| held.guard), state));
+            mends.push(self.mend(id, revision, held.map(|held| held.guard), state));
         }
         Ok(mends)
     }
@@ -191,7 +191,7 @@ impl Comparison<'_> {
     }
 
     fn judge(&self, owners: Option<(u64, &Bytes)>, held: Option<&Held>, own_hash: &Bytes) -> Finding {
-        let Some((held, guard)) = held.and_then(|held| Some((held, held.guard?))) else { return Finding::Missing };
+        let Some(held @ Held { guard, .. }) = held else { return Finding::Missing };
         let (epoch, (revision, hash)) =
             (self.checkpoint.epoch, owners.map_or((0, None), |(revision, hash)| (revision, Some(hash))));
         // What an event brought before the checkpoint was asked for is in the snapshot. So only a later

@@ -17,7 +17,7 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    pub(super) fn is_whole_repair(&self) -> bool {
+    pub fn is_whole_repair(&self) -> bool {
         !self.compare_only && self.ids.is_empty()
     }
 }

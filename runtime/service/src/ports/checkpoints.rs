@@ -85,7 +85,7 @@ pub trait Snapshots: Send + Sync {
 /// One id of a read model.
 pub struct Held {
     pub id: String,
-    pub guard: Option<Guard>,
+    pub guard: Guard,
     /// When an event last changed it.
     pub event_at: Option<Timestamp>,
     /// What is there, whatever its guard says.

@@ -137,13 +137,7 @@ async fn scan(connection: &mut PgConnection, home: &Home, stream: &str, range: &
     };
     let held = |(id, epoch, revision, index, event_at, is_present, schema, json): Row| {
         let guard = Guard { epoch: epoch.cast_unsigned(), revision: revision.cast_unsigned(), index: index as u32 };
-        Held {
-            state: own_states.remove(&id).or_else(|| document(schema, json)),
-            id,
-            guard: Some(guard),
-            event_at,
-            is_present,
-        }
+        Held { state: own_states.remove(&id).or_else(|| document(schema, json)), id, guard, event_at, is_present }
     };
     Ok(rows.into_iter().map(held).collect())
 }
