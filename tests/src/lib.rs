@@ -9,6 +9,7 @@ pub mod listener;
 pub mod mortal;
 pub mod proxy;
 pub mod real;
+mod tampered;
 pub mod testbed;
 
 use std::time::Duration;

@@ -8,10 +8,11 @@ use symbolon_runtime::Settings;
 use symbolon_runtime::parts::{Adaptors, Amqp, Clock, Postgres};
 use symbolon_runtime::ports::checkpoints::{Copies, Snapshots};
 use symbolon_runtime::ports::store::*;
-use symbolon_runtime::ports::{Broker, BrokerError, Consumer, Delivery, Message, Published};
+use symbolon_runtime::ports::{Broker, BrokerError, Consumer, Message, Published};
 use testbed_model::v1::Behaviour;
 
 use crate::TESTBED;
+use crate::tampered::Tampered;
 use crate::testbed::{Probe, service};
 
 /// In order. After the commit, the reply and the fact each come to a step on their own.
@@ -128,7 +129,11 @@ impl Broker for Mortal<Amqp> {
     fn consume<'a>(&'a self, queue: &'a str) -> BoxFuture<'a, Result<Box<dyn Consumer>, BrokerError>> {
         Box::pin(async {
             let consumer = self.inner.consume(queue).await?;
-            Ok(if self.point == "acknowledged" { consumer } else { Box::new(NeverSettles(consumer)) })
+            Ok(if self.point == "acknowledged" {
+                consumer
+            } else {
+                Box::new(Tampered(consumer, |delivery| delivery.settle = Box::new(drop)))
+            })
         })
     }
 
@@ -142,25 +147,5 @@ impl Broker for Mortal<Amqp> {
 
     fn close(&self) -> BoxFuture<'_, ()> {
         self.inner.close()
-    }
-}
-
-struct NeverSettles(Box<dyn Consumer>);
-
-impl Consumer for NeverSettles {
-    fn next(&mut self) -> BoxFuture<'_, Option<Delivery>> {
-        Box::pin(async { Some(Delivery { settle: Box::new(drop), ..self.0.next().await? }) })
-    }
-
-    fn widen(&mut self, more: u16) -> BoxFuture<'_, ()> {
-        self.0.widen(more)
-    }
-
-    fn cancel(&mut self) -> BoxFuture<'_, ()> {
-        self.0.cancel()
-    }
-
-    fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
-        self.0.close()
     }
 }

@@ -1,5 +1,7 @@
 //! A loopback proxy in front of one of the test's own servers, through which it breaks connections.
 
+use std::time::Duration;
+
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -12,6 +14,7 @@ struct State {
     holds_answers: bool,
     half_closes: u32,
     loses_commit_answer: bool,
+    distance: Duration,
 }
 
 pub struct Proxy(watch::Sender<State>);
@@ -35,6 +38,11 @@ impl Proxy {
             }
         });
         Self(control)
+    }
+
+    /// Adds this to each round trip.
+    pub fn set_distance(&self, distance: Duration) {
+        self.0.send_modify(|state| state.distance = distance);
     }
 
     /// Ends every connection, and loses what was being held back.
@@ -81,6 +89,9 @@ async fn carry(mut client: TcpStream, server: (String, u16), state: watch::Sende
         let mut buffer = vec![0; 1 << 16];
         while let length @ 1.. = from_server.read(&mut buffer).await? {
             until(&|now| !now.holds_answers && !is_cut(now)).await;
+            if !first.distance.is_zero() {
+                tokio::time::sleep(first.distance).await;
+            }
             if is_half_closed(&state.borrow()) {
                 to_client.shutdown().await?;
                 std::future::pending::<()>().await;

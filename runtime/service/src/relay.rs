@@ -3,19 +3,20 @@
 //! A row is sent from memory as soon as its commit is certain. If that fails, or there is no room,
 //! its lease or its back-off runs out, and polling picks it up on any replica.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use symbolon_wire::envelope::open;
 use symbolon_wire::metadata::ReplyMetadata;
 use symbolon_wire::names;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
 
 use crate::backoff::{Backoff, whole_milliseconds};
 use crate::clock::FURTHEST_AHEAD;
 use crate::dispatch::reply_message;
+use crate::locked;
 use crate::node::Node;
 use crate::ports::store::{Claimed, LEASE, REALTIME, Row, Setback, Settlement, Store, StoreError};
 use crate::ports::{Message, Published};
@@ -32,11 +33,18 @@ pub(crate) struct Relay {
     node: Arc<Node>,
     pub(crate) store: Arc<dyn Store>,
     room: Arc<Semaphore>,
+    /// Committed, and about to be sent.
+    fresh: Mutex<Vec<(Row, OwnedSemaphorePermit)>>,
 }
 
 impl Relay {
     pub(crate) fn start(node: &Arc<Node>, store: Arc<dyn Store>) -> Arc<Self> {
-        let relay = Arc::new(Self { node: Arc::clone(node), store, room: Arc::new(Semaphore::new(ROOM)) });
+        let relay = Arc::new(Self {
+            node: Arc::clone(node),
+            store,
+            room: Arc::new(Semaphore::new(ROOM)),
+            fresh: Mutex::default(),
+        });
         node.spawn_work(Arc::clone(&relay).poll());
         let upkeep = Arc::clone(&relay);
         node.spawn_work(async move {
@@ -49,14 +57,19 @@ impl Relay {
         relay
     }
 
+    /// Rows that are committed together share a task.
     pub(crate) fn send_now(self: &Arc<Self>, row: Row) {
         let units = u32::try_from(row.body.len() / ROOM_UNIT_BYTES + 1).unwrap_or(u32::MAX);
         let Ok(room) = Arc::clone(&self.room).try_acquire_many_owned(units) else { return };
-        let relay = Arc::clone(self);
-        self.node.spawn_work(async move {
-            relay.send(row).await;
-            drop(room);
-        });
+        let mut fresh = locked(&self.fresh);
+        fresh.push((row, room));
+        if fresh.len() == 1 {
+            let relay = Arc::clone(self);
+            self.node.spawn_work(async move {
+                let rows = std::mem::take(&mut *locked(&relay.fresh));
+                join_all(rows.into_iter().map(async |(row, _room)| relay.send(row).await)).await;
+            });
+        }
     }
 
     /// Says `false` if the broker was not there to be tried.

@@ -66,7 +66,7 @@ pub fn deployment(system: &str, chosen: Option<String>) -> Result<String, String
 pub struct Limits {
     /// Messages being handled at once, for each queue. 256.
     pub concurrency: u16,
-    /// Calls waiting for an answer at once. More wait their turn, for half of their timeout. 1,024.
+    /// Calls waiting for an answer at once. More wait their turn, if it will come in half of their timeout. 1,024.
     pub calls_in_flight: u16,
     /// The largest message that is sent or accepted. 4 MiB.
     pub message_bytes: usize,

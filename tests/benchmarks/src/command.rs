@@ -1,7 +1,10 @@
 //! Commands through the typed client: our runtime beside a hand-written service of the usual design.
 //! Each command changes a counter, records one fact and is answered.
 
+use std::time::{Duration, Instant};
+
 use symbolon_core::{Call, Uuid};
+use symbolon_tests::proxy::Proxy;
 use symbolon_tests::real::{Real, history, staging};
 use symbolon_tests::{PATIENCE, PEER};
 use testbed_messaging::Client;
@@ -11,7 +14,7 @@ use testbed_model::v1::{Bump, BumpRow};
 use crate::load::{Run, compare, drive, part};
 use crate::{Measured, median, peak_kilobytes, usual};
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Target {
@@ -21,47 +24,65 @@ enum Target {
     OneDocument,
 }
 
+#[derive(Clone, Copy)]
+struct Case {
+    callers: usize,
+    target: Target,
+    note_bytes: usize,
+}
+
+const PLAIN: Case = Case { callers: 64, target: Target::Documents, note_bytes: 200 };
+
 pub(crate) async fn run() -> Vec<Measured> {
-    let real = Real::testbed().await;
-    real.execute(usual::SCHEMA).await;
-    let (_caller, client) = real.caller(PEER).await;
     let mut measured = Vec::new();
-    for (name, callers, target) in [
-        ("command-1", 1, Target::Documents),
-        ("command-64", 64, Target::Documents),
-        ("command-256", 256, Target::Documents),
-        ("command-64-own-tables", 64, Target::Rows),
-        ("command-64-hot", 64, Target::OneDocument),
+    for (name, case, distance_ms) in [
+        ("command-1", Case { callers: 1, ..PLAIN }, 0),
+        ("command-64", PLAIN, 0),
+        ("command-256", Case { callers: 256, ..PLAIN }, 0),
+        ("command-64-own-tables", Case { target: Target::Rows, ..PLAIN }, 0),
+        ("command-64-hot", Case { target: Target::OneDocument, ..PLAIN }, 0),
+        ("command-16-64k", Case { callers: 16, note_bytes: 64 << 10, ..PLAIN }, 0),
+        ("command-4-1m", Case { callers: 4, note_bytes: 1 << 20, ..PLAIN }, 0),
+        ("command-1-distant", Case { callers: 1, ..PLAIN }, 5),
+        ("command-64-distant", PLAIN, 5),
     ] {
-        let theirs = if target == Target::Rows { Target::Documents } else { target };
+        let mut real = Real::testbed().await;
+        real.execute(usual::SCHEMA).await;
+        if distance_ms > 0 {
+            let proxy = Proxy::before(real.variables.get_mut("TESTBED_DATABASE_URL").unwrap()).await;
+            proxy.set_distance(Duration::from_millis(distance_ms));
+        }
+        let (_caller, client) = real.caller(PEER).await;
+        let theirs = if case.target == Target::Rows { PLAIN } else { case };
         let mut rounds = Vec::new();
         for _ in 0..ROUNDS {
-            rounds.push([
-                bumps(&real, "testbed", &client, callers, target).await,
-                bumps(&real, "usual-service", &client, callers, theirs).await,
-            ]);
+            let ours = bumps(&real, "testbed", &client, case).await;
+            rounds.push([ours, bumps(&real, "usual-service", &client, theirs).await]);
         }
         let (by_rate, detail) = compare(&rounds);
         let by_latency = median(rounds.iter().map(|[ours, theirs]| theirs.median_ms / ours.median_ms));
-        measured.push(Measured::new(name, if callers == 1 { by_latency } else { by_rate }, detail));
+        measured.push(Measured::new(name, if case.callers == 1 { by_latency } else { by_rate }, detail));
     }
-    drop((_caller, real));
-    measured.extend([with_history().await, backlog().await]);
     measured
 }
 
-async fn bumps(real: &Real, service: &str, client: &Client, callers: usize, target: Target) -> Run {
-    let client = client.clone();
+/// With much stored, and with much waiting.
+pub(crate) async fn when_full() -> Vec<Measured> {
+    vec![with_history().await, backlog().await]
+}
+
+async fn bumps(real: &Real, service: &str, client: &Client, Case { callers, target, note_bytes }: Case) -> Run {
+    // Text that the database cannot compress away.
+    let (client, note) = (client.clone(), String::from_iter((0..note_bytes).map(|_| fastrand::alphanumeric())));
     let bump = move |caller| {
-        let client = client.clone();
+        let (client, note) = (client.clone(), note.clone());
         async move {
             let id = if target == Target::OneDocument {
                 "hot".to_owned()
             } else {
                 format!("{caller}-{}", Uuid::new_v4().as_u128() % 100)
             };
-            let (call, bump) =
-                (Call::new().within(PATIENCE).to(id), Bump { amount: 1, note: "n".repeat(200), ..Default::default() });
+            let (call, bump) = (Call::new().within(PATIENCE).to(id), Bump { amount: 1, note, ..Default::default() });
             let committed =
                 if target == Target::Rows { client.bump_row(call, BumpRow { bump }) } else { client.bump(call, bump) };
             assert!(committed.await.unwrap().version > 0);
@@ -86,10 +107,7 @@ async fn with_history() -> Measured {
     let ((_first, of_full), (_second, of_empty)) = (full.caller(PEER).await, empty.caller(PEER).await);
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        rounds.push([
-            bumps(&full, "testbed", &of_full, 64, Target::Documents).await,
-            bumps(&empty, "testbed", &of_empty, 64, Target::Documents).await,
-        ]);
+        rounds.push([bumps(&full, "testbed", &of_full, PLAIN).await, bumps(&empty, "testbed", &of_empty, PLAIN).await]);
     }
     let (ratio, detail) = compare(&rounds);
     Measured::new("command-64-million-stored", ratio, detail)
@@ -101,9 +119,9 @@ async fn backlog() -> Measured {
     let mut peaks = Vec::new();
     for rows in [10_000, 100_000] {
         real.execute(&staging(rows, "'testbed.event.bumped'")).await;
-        let (service, started) = (part(&real, "testbed").spawn().unwrap(), std::time::Instant::now());
+        let (service, started) = (part(&real, "testbed").spawn().unwrap(), Instant::now());
         while real.count("(SELECT FROM symbolon.outbox WHERE finished_at IS NULL LIMIT 1) pending").await > 0 {
-            tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+            tokio::time::sleep(Duration::from_millis(250)).await;
         }
         peaks.push((
             peak_kilobytes(service.id().unwrap()).unwrap() as f64 / 1000.0,

@@ -130,6 +130,8 @@ async fn latency(real: &Real) -> f64 {
     while began.elapsed() < Duration::from_secs(3) {
         client.bump(Call::new().to("c"), Bump::default()).await.unwrap();
         samples.extend(latencies.recv().await);
+        // Fewer than 50 a second, past which events are published in batches.
+        tokio::time::sleep(Duration::from_millis(20)).await;
     }
     median(samples)
 }

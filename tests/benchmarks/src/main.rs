@@ -11,7 +11,9 @@ mod event;
 mod generate;
 mod http;
 mod load;
+mod operations;
 mod query;
+mod system;
 mod usual;
 
 use std::path::PathBuf;
@@ -23,7 +25,7 @@ use symbolon_tests::testbed::{self, Probe};
 #[derive(Parser)]
 #[command(name = "tests/bench")]
 struct Cli {
-    /// Which to run. By default, all
+    /// Which to run. By default, all but `build`
     suites: Vec<Suite>,
     /// Print [{"name", "ratio"}], where a ratio above 1 means that Symbolon is faster
     #[arg(long)]
@@ -39,10 +41,15 @@ enum Suite {
     Codec,
     Query,
     Command,
+    Full,
     Event,
     Http,
     Checkpoint,
     Clients,
+    Operations,
+    System,
+    /// `system`, with its builds. Only when it is named
+    Build,
 }
 
 /// What a suite runs as a process of its own.
@@ -111,7 +118,8 @@ fn main() {
         Some(Part::TableFollower) => return block_on(listener::follower(true).run()).unwrap(),
         None => {}
     }
-    let suites = if cli.suites.is_empty() { Suite::value_variants() } else { &cli.suites };
+    let usual = Vec::from_iter(Suite::value_variants().iter().copied().filter(|suite| !matches!(suite, Suite::Build)));
+    let suites = if cli.suites.is_empty() { usual } else { cli.suites };
     let measured = suites.iter().flat_map(|suite| match suite {
         Suite::Gen => generate::run(),
         Suite::Compat => compat::run(),
@@ -121,6 +129,10 @@ fn main() {
         Suite::Codec => codec::run(),
         Suite::Query => block_on(query::run()),
         Suite::Command => block_on(command::run()),
+        Suite::Full => block_on(command::when_full()),
+        Suite::Operations => block_on(operations::run()),
+        Suite::System => block_on(system::run(false)),
+        Suite::Build => block_on(system::run(true)),
         Suite::Event => block_on(event::run()),
     });
     let rows: Vec<_> = measured

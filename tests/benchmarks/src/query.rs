@@ -36,6 +36,7 @@ pub(crate) async fn run() -> Vec<Measured> {
             beside(format!("query-{callers}{suffix}"), &mut part(&real, "bare-responder"), callers, bytes).await;
         }
     }
+    beside("query-4-1m".to_owned(), &mut part(&real, "bare-responder"), 4, 1 << 20).await;
     beside("query-64-faststream".to_owned(), &mut faststream, 64, 256).await;
     measured
 }

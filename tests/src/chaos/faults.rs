@@ -5,6 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use rustix::process::Signal;
 use serde_json::json;
+use symbolon_admin::provision;
 use tokio::time::sleep;
 
 use super::fleet::Fleet;
@@ -93,13 +94,17 @@ impl Fault {
     }
 }
 
-async fn unbind(fleet: &Fleet, moment: Duration) {
-    let channel = fleet.real.channel("inspector").await;
+/// An operator's slip leaves the queue bound under another key, and `provision` mends both.
+async fn unbind(Fleet { real, .. }: &Fleet, moment: Duration) {
+    let channel = real.channel("inspector").await;
     let [queue, exchange, key] = ["testbed_listener.events.testbed", "testbed.out", "testbed.event.bumped"];
     channel.queue_unbind(queue.into(), exchange.into(), key.into(), Default::default()).await.unwrap();
-    sleep(moment).await;
     channel
-        .queue_bind(queue.into(), exchange.into(), key.into(), Default::default(), Default::default())
+        .queue_bind(queue.into(), exchange.into(), "stray".into(), Default::default(), Default::default())
         .await
         .unwrap();
+    sleep(moment).await;
+    provision::apply(&real.api, &real.deployment, None, &real.credentials()).await.unwrap();
+    let (left, _) = provision::check(&real.api, &real.deployment).await.unwrap();
+    assert!(left.is_empty(), "{}", left[0]);
 }

@@ -9,6 +9,8 @@ use symbolon_runtime::{Builder, Settings};
 use symbolon_wire::envelope::{open, seal};
 use symbolon_wire::metadata::EventMetadata;
 
+use crate::tampered::Tampered;
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Flaw {
     AcknowledgesFirst,
@@ -16,7 +18,7 @@ pub enum Flaw {
     IgnoresReturns,
 }
 
-struct Flawed<T>(T, Flaw);
+struct Flawed(Amqp, Flaw);
 
 impl Flaw {
     pub(super) fn name(self) -> String {
@@ -39,7 +41,7 @@ impl Flaw {
 
 type Consuming<'a> = BoxFuture<'a, Result<Box<dyn Consumer>, BrokerError>>;
 
-impl Broker for Flawed<Amqp> {
+impl Broker for Flawed {
     fn publish(&self, message: Message) -> BoxFuture<'_, Published> {
         Box::pin(async {
             match self.0.publish(message).await {
@@ -50,7 +52,12 @@ impl Broker for Flawed<Amqp> {
     }
 
     fn consume<'a>(&'a self, queue: &'a str) -> Consuming<'a> {
-        Box::pin(async { Ok(Box::new(Flawed(self.0.consume(queue).await?, self.1)) as Box<dyn Consumer>) })
+        let change: fn(&mut Delivery) = match self.1 {
+            Flaw::AcknowledgesFirst => acknowledge,
+            Flaw::SkipsReceipts => rename,
+            Flaw::IgnoresReturns => |_| {},
+        };
+        Box::pin(async move { Ok(Box::new(Tampered(self.0.consume(queue).await?, change)) as Box<dyn Consumer>) })
     }
 
     fn listen<'a>(&'a self, exchange: &'a str, address: &'a str) -> Consuming<'a> {
@@ -62,36 +69,16 @@ impl Broker for Flawed<Amqp> {
     }
 }
 
-impl Consumer for Flawed<Box<dyn Consumer>> {
-    fn next(&mut self) -> BoxFuture<'_, Option<Delivery>> {
-        Box::pin(async {
-            let mut delivery = self.0.next().await?;
-            match self.1 {
-                Flaw::AcknowledgesFirst => {
-                    std::mem::replace(&mut delivery.settle, Box::new(drop))(Verdict::Acknowledge)
-                }
-                // Under a new id, an event never finds its receipt.
-                Flaw::SkipsReceipts if delivery.message.label.contains(".event.") => {
-                    let opened = open::<EventMetadata>(delivery.message.body, |_| true).unwrap();
-                    let (metadata, (number, payload)) = (opened.metadata, opened.member.unwrap());
-                    let metadata = EventMetadata { event_id: Uuid::now_v7().to_string(), ..metadata };
-                    delivery.message.body = seal(&metadata, number, &payload).into();
-                }
-                _ => {}
-            }
-            Some(delivery)
-        })
-    }
+fn acknowledge(delivery: &mut Delivery) {
+    std::mem::replace(&mut delivery.settle, Box::new(drop))(Verdict::Acknowledge);
+}
 
-    fn widen(&mut self, more: u16) -> BoxFuture<'_, ()> {
-        self.0.widen(more)
-    }
-
-    fn cancel(&mut self) -> BoxFuture<'_, ()> {
-        self.0.cancel()
-    }
-
-    fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
-        self.0.close()
+/// Under a new id, an event never finds its receipt.
+fn rename(Delivery { message, .. }: &mut Delivery) {
+    if message.label.contains(".event.") {
+        let opened = open::<EventMetadata>(message.body.clone(), |_| true).unwrap();
+        let (metadata, (number, payload)) = (opened.metadata, opened.member.unwrap());
+        let metadata = EventMetadata { event_id: Uuid::now_v7().to_string(), ..metadata };
+        message.body = seal(&metadata, number, &payload).into();
     }
 }

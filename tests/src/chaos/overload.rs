@@ -18,7 +18,9 @@ const SAMPLES: u32 = 10;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sample {
     pub answered: u64,
-    pub not_sent: u64,
+    /// Not sent, and told so within a hundredth of their timeout.
+    pub refused_at_once: u64,
+    pub refused_later: u64,
     pub unknown: u64,
     pub slowest: Duration,
     pub megabytes: u64,
@@ -60,7 +62,8 @@ pub async fn run(servers: Servers, seed: u64, length: Duration, show: impl Fn(f6
                     let sample = &mut *current.lock().unwrap();
                     sample.slowest = sample.slowest.max(sent.elapsed());
                     *match answer {
-                        Answer::NotSent => &mut sample.not_sent,
+                        Answer::NotSent if sent.elapsed() < TIMEOUT / 100 => &mut sample.refused_at_once,
+                        Answer::NotSent => &mut sample.refused_later,
                         Answer::Unknown => &mut sample.unknown,
                         _ => &mut sample.answered,
                     } += 1;

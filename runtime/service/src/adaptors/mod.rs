@@ -1,5 +1,6 @@
 //! The only code that uses a driver.
 
+mod batching;
 pub(crate) mod http;
 pub(crate) mod messaging;
 #[cfg(feature = "postgres")]

@@ -45,7 +45,8 @@ impl<'a> Attempts<'a> {
             metadata.visibility = kind.visibility as i32;
             metadata.issued_at = Some(wire_time(now));
         }
-        let so_far = CallError::NotSent("time ran out while waiting for a connection or for other calls".to_owned());
+        let so_far =
+            CallError::NotSent("there was no connection in time, or too many other calls are waiting".to_owned());
         Self { node, lines, kind, metadata, payload, so_far }
     }
 

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod line;
+mod places;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -9,7 +10,6 @@ use std::time::Duration;
 
 use symbolon_core::{BoxFuture, CallError, Code, Refusal};
 use symbolon_wire::{Answer, Outgoing, Transport};
-use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
 
@@ -18,6 +18,7 @@ use crate::clock::after;
 use crate::node::Node;
 use attempt::Attempts;
 use line::Lines;
+use places::Places;
 
 /// Keeps a deadline within what a timestamp and a timer can hold.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
@@ -30,7 +31,7 @@ pub(crate) struct Client {
     node: Arc<Node>,
     /// The reply queues of the owners that this context may call, by the key of each granted kind.
     lines: HashMap<&'static str, Arc<Lines>>,
-    in_flight: Semaphore,
+    in_flight: Places,
 }
 
 impl Transport for LateClient {
@@ -54,11 +55,7 @@ impl Client {
                 ),
             )
         });
-        Self {
-            lines: lines.collect(),
-            node: Arc::clone(node),
-            in_flight: Semaphore::new(node.limits.calls_in_flight.into()),
-        }
+        Self { lines: lines.collect(), node: Arc::clone(node), in_flight: Places::new(node.limits.calls_in_flight) }
     }
 
     async fn counted(&self, request: Outgoing) -> Result<Answer, CallError> {
@@ -82,7 +79,7 @@ impl Client {
         let mut attempts = Attempts::new(node, lines, request, now, after(now, timeout));
         let trying = async {
             // Under overload, a call that was sent with no time left would be work whose answer nobody reads.
-            let _place = tokio::time::timeout(whole_milliseconds(timeout / 2), self.in_flight.acquire()).await.ok()?;
+            let _place = self.in_flight.take(whole_milliseconds(timeout / 2)).await?;
             let mut backoff = Backoff::brisk();
             loop {
                 match attempts.next().await {

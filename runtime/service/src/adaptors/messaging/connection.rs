@@ -13,7 +13,9 @@ use tokio::time::timeout;
 use crate::ports::BrokerError;
 use crate::{Settings, locked};
 
-const OPERATION_TIMEOUT: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A broker that is starting may never answer, where it would answer the next attempt at once.
+const OPERATION_TIMEOUT: Duration = Duration::from_secs(3);
 /// A blocked connection never answers a close.
 pub(super) const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 const HEARTBEAT_SECONDS: u16 = 10;
@@ -36,7 +38,7 @@ impl Endpoint {
                 return Err(format!("must log in as `{user}`; check it and SYMBOLON_DEPLOYMENT"));
             }
             uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
-            uri.query.connection_timeout.get_or_insert(OPERATION_TIMEOUT.as_secs() * 1000);
+            uri.query.connection_timeout.get_or_insert(CONNECT_TIMEOUT.as_secs() * 1000);
             Ok(uri)
         };
         let nodes: Vec<_> = node_urls(url).map(node).collect::<Result<_, _>>()?;
@@ -73,7 +75,7 @@ impl Endpoint {
         let connecting = async {
             Connection::connect_uri_with_config(node.clone(), properties, tls, lapin::runtime::default_runtime()?).await
         };
-        promptly(connecting).await.map_err(|error| {
+        within(CONNECT_TIMEOUT, connecting).await.map_err(|error| {
             let login_refused = ["ACCESS_REFUSED", "NOT_ALLOWED"].iter().any(|refusal| error.cause.contains(refusal));
             BrokerError { login_refused, ..error }
         })
@@ -89,8 +91,11 @@ fn node_urls(url: &str) -> impl Iterator<Item = String> {
 }
 
 pub(super) async fn promptly<T>(operation: impl Future<Output = lapin::Result<T>>) -> Result<T, BrokerError> {
-    let result =
-        timeout(OPERATION_TIMEOUT, operation).await.map_err(|_| "the broker did not answer in time".to_owned());
+    within(OPERATION_TIMEOUT, operation).await
+}
+
+async fn within<T>(limit: Duration, operation: impl Future<Output = lapin::Result<T>>) -> Result<T, BrokerError> {
+    let result = timeout(limit, operation).await.map_err(|_| "the broker did not answer in time".to_owned());
     result
         .and_then(|result| result.map_err(|error| describe(&error)))
         .map_err(|cause| BrokerError { cause, login_refused: false })

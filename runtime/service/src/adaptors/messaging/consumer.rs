@@ -1,25 +1,20 @@
-//! Consuming, and settling what was consumed.
+//! Consuming a work queue, or a reply queue.
 
-use std::collections::BTreeSet;
 use std::future::poll_fn;
 use std::task::Poll;
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
-use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicRejectOptions, QueueDeclareOptions};
+use lapin::options::{BasicConsumeOptions, QueueDeclareOptions};
 use lapin::types::FieldTable;
 use lapin::{Channel, Connection};
 use symbolon_core::BoxFuture;
-use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::connection::{self, CLOSE_TIMEOUT, describe, promptly};
 use super::properties::{incoming, short};
-use crate::ports::{BrokerError, Consumer, Delivery, Verdict};
-
-/// `None` asks the settler to finish.
-type Settlement = Option<(u64, Verdict)>;
+use super::settler::Settler;
+use crate::ports::{BrokerError, Consumer, Delivery};
 
 struct AmqpConsumer {
     channel: Channel,
@@ -28,14 +23,15 @@ struct AmqpConsumer {
     streams: Vec<lapin::Consumer>,
     cancelled: bool,
     /// A work queue's own connection and settler.
-    work: Option<(Connection, mpsc::UnboundedSender<Settlement>, JoinHandle<()>)>,
+    work: Option<(Connection, Settler)>,
 }
 
 pub(super) async fn work(connection: Connection, queue: &str) -> Result<Box<dyn Consumer>, BrokerError> {
     let channel = promptly(connection.create_channel()).await?;
     let streams = vec![promptly(subscribe(&channel, queue, 1)).await?];
-    let (settlements, waiting) = mpsc::unbounded_channel();
-    let work = Some((connection, settlements, tokio::spawn(settle(channel.clone(), waiting))));
+    let settler = Settler::start(channel.clone());
+    settler.widen(1);
+    let work = Some((connection, settler));
     Ok(Box::new(AmqpConsumer { channel, queue: queue.to_owned(), streams, cancelled: false, work }))
 }
 
@@ -65,12 +61,10 @@ pub(super) async fn replies(
 
 impl AmqpConsumer {
     fn wrap(&self, delivery: lapin::message::Delivery) -> Delivery {
-        let (tag, settlements) =
-            (delivery.delivery_tag, self.work.as_ref().map(|(_, settlements, _)| settlements.clone()));
-        let settle = Box::new(move |verdict| {
-            // With the settler gone, so is the channel, and the broker delivers the message again.
-            let _ = settlements.map(|settlements| settlements.send(Some((tag, verdict))));
-        });
+        let settle = match &self.work {
+            Some((_, settler)) => settler.hold(delivery.delivery_tag),
+            None => Box::new(drop),
+        };
         Delivery { redelivered: delivery.redelivered, message: incoming(delivery), settle }
     }
 }
@@ -99,7 +93,10 @@ impl Consumer for AmqpConsumer {
     fn widen(&mut self, more: u16) -> BoxFuture<'_, ()> {
         Box::pin(async move {
             match promptly(subscribe(&self.channel, &self.queue, more)).await {
-                Ok(stream) => self.streams.push(stream),
+                Ok(stream) => {
+                    self.streams.push(stream);
+                    self.work.iter().for_each(|(_, settler)| settler.widen(more));
+                }
                 // Ending makes the worker start afresh.
                 Err(_) => self.streams.clear(),
             }
@@ -119,43 +116,11 @@ impl Consumer for AmqpConsumer {
 
     fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
         Box::pin(async move {
-            if let Some((_, settlements, _)) = &self.work {
-                let _ = settlements.send(None);
-            }
-            let Some((connection, _, settler)) = self.work else { return };
-            let _ = timeout(CLOSE_TIMEOUT, settler).await;
+            let Some((connection, settler)) = self.work else { return };
+            settler.finish().await;
             // The broker applies a channel's settlements before it confirms that channel's close.
             let _ = timeout(CLOSE_TIMEOUT, self.channel.close(200, "closing".into())).await;
             connection::close(&connection).await;
         })
-    }
-}
-
-/// Acknowledges a run of deliveries with one frame where it can, which spares a quorum queue a log
-/// entry for each. A channel's tags count up from 1, so a gap is a delivery still being handled.
-async fn settle(channel: Channel, mut waiting: mpsc::UnboundedReceiver<Settlement>) {
-    let (mut batch, mut all_settled_to, mut settled_beyond) = (Vec::new(), 0, BTreeSet::new());
-    while waiting.recv_many(&mut batch, usize::MAX).await > 0 {
-        let mut acknowledged = Vec::new();
-        for (tag, verdict) in batch.iter().flatten() {
-            settled_beyond.insert(*tag);
-            match verdict {
-                Verdict::Acknowledge => acknowledged.push(*tag),
-                // From RabbitMQ 4.3 a nack does not count towards the delivery limit.
-                Verdict::Reject => drop(channel.basic_reject(*tag, BasicRejectOptions { requeue: false }).await),
-            }
-        }
-        while settled_beyond.remove(&(all_settled_to + 1)) {
-            all_settled_to += 1;
-        }
-        let run = acknowledged.iter().copied().filter(|tag| *tag <= all_settled_to).max().map(|tag| (tag, true));
-        let singles = acknowledged.iter().filter(|tag| **tag > all_settled_to).map(|tag| (*tag, false));
-        join_all(
-            run.into_iter().chain(singles).map(|(tag, multiple)| channel.basic_ack(tag, BasicAckOptions { multiple })),
-        )
-        .await;
-        if batch.drain(..).any(|settlement| settlement.is_none()) {
-            return;
-        }
     }
 }

@@ -7,6 +7,7 @@ mod connection;
 mod consumer;
 mod properties;
 mod publisher;
+mod settler;
 
 use std::sync::Arc;
 

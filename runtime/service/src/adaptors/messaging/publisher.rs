@@ -2,116 +2,126 @@
 //!
 //! lapin attaches a return to whichever confirm comes next, so one confirm says nothing about its own
 //! message. Each channel therefore publishes a batch, awaits all of its confirms, and only then
-//! matches the returns to their messages. Several channels take turns, so no batch holds up the next.
+//! matches the returns to their messages.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
 use lapin::{Channel, Confirmation};
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::connection::{Shared, describe, promptly};
 use super::properties::{outgoing, short};
+use crate::adaptors::batching::Batching;
+use crate::locked;
 use crate::ports::{BrokerError, Message, Published};
 
-const CHANNELS: usize = 4;
-const BATCH: usize = 128;
-const QUEUED: usize = 1024;
-/// A queue that has lost its majority never confirms, and must not keep a channel from the others.
+/// Calls and replies. In batches of their own, replies never wait for an event's disk write.
+const AWAITED: Batching =
+    Batching { members: 128, bytes: 256 << 10, at_once: 2, head_start: Duration::from_secs(1), pace: Duration::ZERO };
+const UNHURRIED: Batching = Batching { pace: Duration::from_millis(20), ..AWAITED };
+const IDLE_CHANNELS: usize = AWAITED.at_once + UNHURRIED.at_once;
+/// A queue that has lost its majority never confirms.
 const CONFIRM_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Job = (Message, oneshot::Sender<Published>);
 
 pub(super) struct Publisher {
     pub(super) connection: Arc<Shared>,
-    jobs: mpsc::Sender<Job>,
+    awaited: mpsc::UnboundedSender<Job>,
+    unhurried: mpsc::UnboundedSender<Job>,
 }
 
 impl Publisher {
     pub(super) fn start(connection: Shared) -> Self {
-        let (jobs, waiting) = mpsc::channel(QUEUED);
-        let (connection, waiting) = (Arc::new(connection), Arc::new(Mutex::new(waiting)));
-        for _ in 0..CHANNELS {
-            tokio::spawn(
-                Lane { connection: Arc::clone(&connection), channel: None, was_refused: false }
-                    .run(Arc::clone(&waiting)),
-            );
-        }
-        Self { connection, jobs }
+        let connection = Arc::new(connection);
+        let channels = Arc::new(Channels { connection: Arc::clone(&connection), idle: Mutex::default() });
+        let [awaited, unhurried] = [AWAITED, UNHURRIED].map(|batching| {
+            let channels = Arc::clone(&channels);
+            batching.start(|(message, _): &Job| message.body.len(), move |batch| Arc::clone(&channels).finish(batch))
+        });
+        Self { connection, awaited, unhurried }
     }
 
     pub(super) async fn publish(&self, message: Message) -> Published {
         if self.connection.is_blocked() {
             return Published::NotSent("the broker is short of memory or disk, and blocks publishers".to_owned());
         }
-        let (done, outcome) = oneshot::channel();
-        let _ = self.jobs.send((message, done)).await;
+        let is_awaited = !message.reply_to.is_empty() || !message.correlation_id.is_empty();
+        let (queue, (done, outcome)) = (if is_awaited { &self.awaited } else { &self.unhurried }, oneshot::channel());
+        let _ = queue.send((message, done));
         outcome.await.unwrap_or_else(|_| Published::Unknown("the service is stopping".to_owned()))
     }
 }
 
-struct Lane {
+struct Channels {
     connection: Arc<Shared>,
-    channel: Option<Channel>,
-    /// Whether an error ended the last batch.
-    was_refused: bool,
+    /// Each has had all of its confirms.
+    idle: Mutex<Vec<Channel>>,
 }
 
-impl Lane {
-    async fn run(mut self, waiting: Arc<Mutex<mpsc::Receiver<Job>>>) {
-        let mut batch = Vec::new();
-        while waiting.lock().await.recv_many(&mut batch, BATCH).await > 0 {
-            batch.retain(|(_, done)| !done.is_closed());
-            self.was_refused = false;
-            let outcomes = self.publish(&batch).await;
-            let lost_together = self.was_refused && batch.len() > 1;
-            for (job, mut outcome) in batch.drain(..).zip(outcomes) {
-                // One refused message closes the channel on its whole batch. Alone, the others pass.
-                if lost_together && self.connection.is_open() {
-                    outcome = match self.publish(std::slice::from_ref(&job)).await.pop() {
-                        Some(Published::Routed) => Published::Routed,
-                        Some(Published::Unknown(own_cause)) => Published::Unknown(own_cause),
-                        _ => outcome,
+impl Channels {
+    async fn finish(self: Arc<Self>, mut batch: Vec<Job>) {
+        batch.retain(|(_, done)| !done.is_closed());
+        if batch.is_empty() {
+            return;
+        }
+        match self.publish(&batch).await {
+            Ok(outcomes) => batch.into_iter().zip(outcomes).for_each(|((_, done), outcome)| drop(done.send(outcome))),
+            // One refused message closes the channel on its whole batch. Alone, the others pass.
+            Err(cause) => {
+                let is_shared = batch.len() > 1;
+                for job in batch {
+                    let alone = match is_shared && self.connection.is_open() {
+                        true => self.publish(std::slice::from_ref(&job)).await,
+                        false => Err(cause.clone()),
                     };
+                    let _ = job.1.send(match alone {
+                        Ok(outcomes) if outcomes == [Published::Routed] => Published::Routed,
+                        Ok(_) => Published::Unknown(cause.clone()),
+                        Err(own_cause) => Published::Unknown(own_cause),
+                    });
                 }
-                let _ = job.1.send(outcome);
             }
         }
     }
 
-    async fn open(&mut self) -> Result<&Channel, BrokerError> {
-        let channel = match self.channel.take().filter(|channel| channel.status().connected()) {
-            Some(channel) => channel,
-            None => {
-                let channel = promptly(self.connection.get().await?.create_channel()).await?;
-                promptly(channel.confirm_select(ConfirmSelectOptions::default())).await?;
-                channel
-            }
-        };
-        Ok(self.channel.insert(channel))
+    async fn take(&self) -> Result<Channel, BrokerError> {
+        if let Some(channel) = std::iter::from_fn(|| locked(&self.idle).pop()).find(|idle| idle.status().connected()) {
+            return Ok(channel);
+        }
+        let channel = promptly(self.connection.get().await?.create_channel()).await?;
+        promptly(channel.confirm_select(ConfirmSelectOptions::default())).await?;
+        Ok(channel)
     }
 
-    async fn publish(&mut self, batch: &[Job]) -> Vec<Published> {
-        let endpoint = Arc::clone(&self.connection.endpoint);
-        let channel = match self.open().await {
+    fn give_back(&self, channel: Channel) {
+        let mut idle = locked(&self.idle);
+        if idle.len() < IDLE_CHANNELS {
+            idle.push(channel);
+        }
+    }
+
+    /// An error says why the channel ended, which leaves the whole batch in doubt.
+    async fn publish(&self, batch: &[Job]) -> Result<Vec<Published>, String> {
+        let channel = match self.take().await {
             Ok(channel) => channel,
-            Err(error) => return vec![Published::NotSent(error.cause); batch.len()],
+            Err(error) => return Ok(vec![Published::NotSent(error.cause); batch.len()]),
         };
-        let confirms = join_all(batch.iter().map(|(message, _)| confirm(channel, message, endpoint.user())));
+        let user = self.connection.endpoint.user();
+        let confirms = join_all(batch.iter().map(|(message, _)| confirm(&channel, message, user)));
         let Ok(confirms) = timeout(CONFIRM_TIMEOUT, confirms).await else {
-            self.channel = None;
-            return vec![Published::Unknown("the broker did not confirm it in time".to_owned()); batch.len()];
+            return Ok(vec![Published::Unknown("the broker did not confirm it in time".to_owned()); batch.len()]);
         };
-        if let Some(error) = confirms.iter().find_map(|confirm| confirm.as_ref().err()) {
-            // A return may have gone to a confirm that failed.
-            (self.channel, self.was_refused) = (None, true);
-            return vec![Published::Unknown(describe(error)); batch.len()];
-        }
-        let accepted: Vec<bool> = confirms.iter().flatten().map(Confirmation::is_ack).collect();
-        let returns: Vec<_> = confirms.into_iter().flatten().filter_map(Confirmation::take_message).collect();
+        // A return may have gone to a confirm that failed.
+        let confirms = confirms.into_iter().collect::<Result<Vec<_>, _>>().map_err(|error| describe(&error))?;
+        self.give_back(channel);
+
+        let accepted: Vec<bool> = confirms.iter().map(Confirmation::is_ack).collect();
+        let returns: Vec<_> = confirms.into_iter().filter_map(Confirmation::take_message).collect();
         let was_returned = |message: &Message| {
             returns.iter().any(|returned| {
                 returned.routing_key.as_str() == message.routing_key
@@ -125,7 +135,7 @@ impl Lane {
             // A full queue refuses, but so does one that loses its leader after taking the message.
             false => Published::Unknown("the queue did not confirm it; it may be full".to_owned()),
         };
-        batch.iter().zip(accepted).map(outcome).collect()
+        Ok(batch.iter().zip(accepted).map(outcome).collect())
     }
 }
 

@@ -1,7 +1,5 @@
-//! Work that is waiting at the same moment shares a round trip.
-//!
-//! No timer fills a batch: what arrives while one is running makes the next. A batch that fails is
-//! run again one member at a time, so that nobody fails for a neighbour's fault.
+//! Statements that many share. A batch that fails is run again one member at a time, so that nobody
+//! fails for a neighbour's fault.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,12 +9,11 @@ use symbolon_core::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
 use super::connection::{Error, PATIENCE, Pool, ping, with_connection};
+use crate::adaptors::batching::Batching;
 use crate::ports::store::StoreError;
 
-const MAX_MEMBERS: usize = 256;
-const MAX_BYTES: usize = 8 << 20;
-/// How long the next batch waits for a slow one before it takes a connection of its own.
-const HEAD_START: Duration = Duration::from_millis(50);
+const BATCHING: Batching =
+    Batching { members: 256, bytes: 8 << 20, at_once: 1, head_start: Duration::from_millis(50), pace: Duration::ZERO };
 /// How long a batch may take before its members go on alone.
 const SHARED_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -24,8 +21,8 @@ pub(super) trait Work: 'static {
     type Member: Send + Sync;
     type Result: Send;
 
-    /// A pause before each batch, for work that nobody is waiting on.
-    const LINGER: Duration = Duration::ZERO;
+    /// For work that nobody is waiting on.
+    const PACE: Duration = Duration::ZERO;
 
     fn bytes(_: &Self::Member) -> usize {
         0
@@ -45,30 +42,16 @@ pub(super) trait Work: 'static {
 
 type Done<W> = oneshot::Sender<Result<<W as Work>::Result, StoreError>>;
 
-/// Its queue needs no bound: each member is a task that is bounded elsewhere, and waits here.
 pub(super) struct Batcher<W: Work>(mpsc::UnboundedSender<(W::Member, Done<W>)>);
 
 impl<W: Work> Batcher<W> {
     pub(super) fn start(pool: &Pool) -> Self {
-        let (submit, mut waiting) = mpsc::unbounded_channel::<(W::Member, Done<W>)>();
         let pool = pool.clone();
-        tokio::spawn(async move {
-            while let Some(first) = waiting.recv().await {
-                if !W::LINGER.is_zero() && waiting.len() < MAX_MEMBERS {
-                    tokio::time::sleep(W::LINGER).await;
-                }
-                let mut bytes = W::bytes(&first.0);
-                let more = std::iter::from_fn(|| {
-                    (bytes < MAX_BYTES)
-                        .then(|| waiting.try_recv().ok())
-                        .flatten()
-                        .inspect(|next| bytes += W::bytes(&next.0))
-                });
-                let (members, done) = [first].into_iter().chain(more).take(MAX_MEMBERS).unzip();
-                let _ = tokio::time::timeout(HEAD_START, tokio::spawn(run::<W>(pool.clone(), members, done))).await;
-            }
-        });
-        Self(submit)
+        let run = move |batch: Vec<_>| {
+            let (members, done) = batch.into_iter().unzip();
+            run::<W>(pool.clone(), members, done)
+        };
+        Self(Batching { pace: W::PACE, ..BATCHING }.start(|(member, _)| W::bytes(member), run))
     }
 
     pub(super) async fn submit(&self, member: W::Member) -> Result<W::Result, StoreError> {

@@ -7,9 +7,8 @@ use symbolon_core::{BoxFuture, Versioned};
 
 use super::batch::Work;
 use super::connection::{Error, begin_snapshot, finish};
-use super::load::column;
+use super::load::{column, document};
 use super::read_model::AnyModel;
-use super::snapshots::document;
 use super::table::by_table;
 use crate::ports::store::{Home, State};
 

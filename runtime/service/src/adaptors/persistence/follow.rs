@@ -8,9 +8,9 @@ use sqlx::PgConnection;
 use symbolon_core::{BoxFuture, Projection, Timestamp};
 
 use super::connection::{Error, Pool, begin, finish, run};
-use super::load::column;
+use super::load::{column, document};
 use super::read_model::AnyModel;
-use super::snapshots::{document, in_range, ranged};
+use super::snapshots::{in_range, ranged};
 use super::table::own;
 use crate::ports::checkpoints::{Copies, Follow, Held, Mend, Range};
 use crate::ports::store::{Guard, Home, Projected, State, Stored};

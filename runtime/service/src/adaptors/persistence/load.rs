@@ -65,9 +65,7 @@ fn read(row: &PgRow, loaded: &mut Loaded) -> sqlx::Result<()> {
     let bytes = |name| row.try_get::<Vec<u8>, _>(name);
     loaded.epoch = version("epoch")?.unwrap_or(0);
     loaded.version = version("version")?.unwrap_or(0);
-    if let Some(json) = row.try_get("state")? {
-        loaded.state = Some(State::Document { schema: row.try_get::<i32, _>("schema")?.cast_unsigned(), json });
-    }
+    loaded.state = document(row.try_get("schema")?, row.try_get("state")?);
     if let Some(address) = row.try_get("address")? {
         loaded.receipt = Some(Receipt { address, intent: bytes("intent")?, reply: bytes("reply")?.into() });
     }
@@ -80,4 +78,8 @@ fn read(row: &PgRow, loaded: &mut Loaded) -> sqlx::Result<()> {
         });
     }
     Ok(())
+}
+
+pub(super) fn document(schema: Option<i32>, json: Option<String>) -> Option<State> {
+    schema.zip(json).map(|(schema, json)| State::Document { schema: schema.cast_unsigned(), json })
 }

@@ -42,7 +42,7 @@ impl Work for Settlements {
     type Member = Settlement;
     type Result = ();
 
-    const LINGER: Duration = Duration::from_millis(50);
+    const PACE: Duration = Duration::from_millis(50);
 
     fn run(connection: &mut PgConnection, settlements: Arc<Vec<Settlement>>) -> BoxFuture<'_, Result<Vec<()>, Error>> {
         Box::pin(async move {

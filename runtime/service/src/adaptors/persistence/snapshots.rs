@@ -9,11 +9,11 @@ use sqlx::query::QueryAs;
 use symbolon_wire::Bytes;
 
 use super::connection::{Error, Pool, finish, run, with_connection};
-use super::load::column;
+use super::load::{column, document};
 use super::outbox::stored_headers;
 use super::table::{AnyTable, own, permanent};
 use crate::ports::checkpoints::{CheckpointKey, NewCheckpoint, Part, Range, Scanned, Snapshots};
-use crate::ports::store::{Home, LEASE, State, Stored};
+use crate::ports::store::{Home, LEASE, Stored};
 
 const BYTES_AT_ONCE: usize = 8 << 20;
 /// Their size cannot be known.
@@ -43,10 +43,6 @@ pub(super) fn ranged<'q, T: for<'r> sqlx::FromRow<'r, sqlx::postgres::PgRow>>(
         .bind(last)
         .bind(&range.only)
         .bind(range.limit as i64)
-}
-
-pub(super) fn document(schema: Option<i32>, json: Option<String>) -> Option<State> {
-    schema.zip(json).map(|(schema, json)| State::Document { schema: schema.cast_unsigned(), json })
 }
 
 impl Snapshots for Pool {

@@ -5,7 +5,8 @@ use symbolon_core::staged::Messages;
 use symbolon_core::{Fault, Timestamp, Uuid};
 use symbolon_wire::metadata::RequestError;
 
-use super::{Command, Commands};
+use super::Commands;
+use super::valid::Command;
 use crate::clock::until;
 use crate::dispatch::staging::Origin;
 use crate::ports::store::{Guard, NewRow, Outcome};

@@ -1,32 +1,117 @@
-//! Decide outside, commit inside.
+//! A command's way from delivery to acknowledgement, in order.
 //!
 //! The handler runs while no connection is held. Its work is committed under the version that was
 //! loaded, and only the database's uniqueness rules decide a race. Whoever loses one, or cannot tell
 //! whether a commit happened, loads again and finds out.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use prost::Message;
+use prost::Message as _;
 use symbolon_core::staged::Messages;
-use symbolon_core::{Code, Refusal};
-use symbolon_wire::Failure;
-use symbolon_wire::metadata::RequestError;
+use symbolon_core::{Code, Fault, Refusal};
+use symbolon_wire::metadata::{CommandMetadata, RequestError};
+use symbolon_wire::{Bytes, Failure};
 
-use super::{Command, Commands, End};
+use super::Commands;
+use super::valid::{Command, Reply};
+use crate::dispatch::admission::{Admitted, Known};
 use crate::dispatch::guard::guarded;
 use crate::dispatch::outage::{Trouble, check_age, outlasting};
-use crate::ports::store::{CommandKey, Commit, Committed, Decided, Loaded, Lookup, NewRow, Outcome, State};
+use crate::dispatch::reply::{ReplyTo, internal};
+use crate::dispatch::retry::{DEAD, Unfinished};
+use crate::dispatch::{Dispatcher, request};
+use crate::ports::store::{Commit, Committed, Decided, Loaded, NewRow, State};
+use crate::ports::{Message, Verdict};
 
+/// The longest that a reply is worth sending, however distant the caller's deadline.
+const LONGEST_REPLY_LIFE: Duration = Duration::from_secs(300);
 /// After this many lost races, a command steps aside for a while.
 const RERUNS: usize = 16;
 /// Every load reads all outcomes of its command id, so their number has a bound.
 const REJECTIONS_PER_ID: usize = 100;
 
+/// How handling ended.
+enum End {
+    /// What had to be committed has been, and its reply is in the outbox. Holds the outcome to count.
+    Committed(&'static str),
+    /// This very request was answered before, with these bytes.
+    Answered(Bytes),
+    /// An answer that changes nothing and is not stored.
+    Refused(Refusal),
+    Failed(Fault),
+    /// Its aggregate is too busy for now.
+    Crowded,
+    /// A newer replica may know its kind.
+    Unknown,
+}
+
 /// `None` for a lost race.
 type Attempt = Result<Option<End>, Trouble>;
 
+impl Dispatcher for Commands {
+    async fn dispatch(&self, message: Message) -> Verdict {
+        request::observed(&self.node, &self.gate, &message, |admitted| self.settle(&message, admitted)).await
+    }
+}
+
 impl Commands {
-    pub(super) async fn coordinate(&self, command: Command<'_>) -> End {
+    /// The verdict, and the outcome to count.
+    async fn settle(
+        &self,
+        message: &Message,
+        Admitted { sender, metadata, known }: Admitted,
+    ) -> (Verdict, &'static str) {
+        let (node, address) = (&*self.node, message.reply_to.as_str());
+        let expiry = request::expiry(node, &metadata, LONGEST_REPLY_LIFE);
+        let reply = (!address.is_empty()).then(|| Reply {
+            to: ReplyTo::new(node, address, &metadata.request_id),
+            address,
+            expiry,
+        });
+        let unfinished = Unfinished { node, queue: &self.queue, sender: &sender, subscription: None, message };
+
+        let fault = match (self.handle(known, &metadata, reply.as_ref()).await, &reply) {
+            (End::Committed(outcome), _) => return (Verdict::Acknowledge, outcome),
+            (End::Answered(body), reply) => {
+                if let Some(reply) = reply {
+                    reply.to.send(body, expiry).await;
+                }
+                return (Verdict::Acknowledge, "duplicate");
+            }
+            (End::Refused(refusal), Some(reply)) => {
+                let outcome = refusal.code.name();
+                reply.to.send(reply.to.refusal(refusal), expiry).await;
+                return (Verdict::Acknowledge, outcome);
+            }
+            // Nobody waits for a one-way command's refusal, so it goes where somebody will see it.
+            (End::Refused(refusal), None) => Fault::permanent(refusal),
+            (End::Crowded, _) if let Some(verdict) = unfinished.step_aside().await => return (verdict, "delayed"),
+            (End::Unknown, _) if let Some(verdict) = unfinished.pass_on().await => return (verdict, "delayed"),
+            (End::Unknown, _) => Fault::passing("this replica does not know the kind yet"),
+            (End::Crowded, _) => Fault::passing("its aggregate is too busy"),
+            (End::Failed(fault), _) => fault,
+        };
+        let (verdict, outcome) = unfinished.failed(&fault).await;
+        if let Some(reply) = reply.filter(|_| outcome == DEAD) {
+            reply.to.send(reply.to.refusal(internal()), expiry).await;
+        }
+        (verdict, outcome)
+    }
+
+    async fn handle(&self, known: Option<Known>, metadata: &CommandMetadata, reply: Option<&Reply<'_>>) -> End {
+        let Some((decider, known)) = known.and_then(|known| Some((&**self.deciders.get(&known.kind.number)?, known)))
+        else {
+            return End::Unknown;
+        };
+        let command = match Command::validate(decider, known, metadata, reply, self.node.clock.now()) {
+            Ok(command) => command,
+            Err(refusal) => return End::Refused(refusal),
+        };
+        let Some(_turn) = self.turns.take(decider.home().name, &command.cx.aggregate_id).await else {
+            return End::Crowded;
+        };
+
         let mut lost = 0;
         // With no delay queue to step aside into, it can only try again.
         while lost < RERUNS || self.node.manifest.retry_seconds.is_empty() {
@@ -55,13 +140,8 @@ impl Commands {
         }
         match (same, command.reply) {
             (Some(stored), Some(_)) => {
-                self.commit(
-                    command,
-                    None,
-                    self.rows(command, stored, (command.cx.now, 0), Messages::default())?,
-                    "duplicate",
-                )
-                .await
+                let rows = self.rows(command, stored, (command.cx.now, 0), Messages::default())?;
+                self.commit(command, None, rows, "duplicate").await
             }
             (Some(stored), None) if stored.version.is_some() => Ok(Some(End::Committed("duplicate"))),
             (Some(stored), None) => {
@@ -79,13 +159,8 @@ impl Commands {
 
     async fn decide(&self, command: &Command<'_>, state: Option<State>, loaded: u64, epoch: u64) -> Attempt {
         if command.expected_version.is_some_and(|expected| expected != loaded) {
-            return self
-                .reject(
-                    command,
-                    loaded,
-                    Refusal::new(Code::VersionConflict, "the aggregate does not have the expected version"),
-                )
-                .await;
+            let stale = Refusal::new(Code::VersionConflict, "the aggregate does not have the expected version");
+            return self.reject(command, loaded, stale).await;
         }
         let mut cx = command.cx.clone();
         cx.request.now = self.node.clock.now();
@@ -141,32 +216,4 @@ impl Commands {
 /// It reveals nothing of the original.
 fn conflict(what: &str) -> End {
     End::Refused(Refusal::new(Code::IdentityConflict, format!("this {what} id was used before for something else")))
-}
-
-impl Command<'_> {
-    fn key(&self) -> CommandKey {
-        CommandKey { caller: self.cx.caller, command_id: self.cx.command_id, request_id: self.cx.request_id }
-    }
-
-    fn lookup(&self) -> Lookup {
-        Lookup {
-            home: Arc::clone(self.decider.home()),
-            aggregate_id: self.cx.aggregate_id.clone(),
-            command: Some(self.key()),
-        }
-    }
-
-    /// What a receipt remembers of its request.
-    pub(super) fn intent(&self, fingerprint: &[u8]) -> Vec<u8> {
-        [self.cx.command_id.as_bytes(), fingerprint].concat()
-    }
-
-    fn outcome(&self, version: Option<u64>, answer: Vec<u8>) -> Outcome {
-        Outcome {
-            fingerprint: self.fingerprint.0.clone(),
-            request: self.payload.clone(),
-            version,
-            answer: answer.into(),
-        }
-    }
 }
