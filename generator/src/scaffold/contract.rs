@@ -55,8 +55,8 @@ impl NewKind<'_> {
         };
         let (role, owner) = (self.role.name(), self.owner);
         let message = format!("message {title} {{\n  option (symbolon.v1.{role}) = {{owner: \"{owner}\"{terms}}};\n}}");
-        writer.append(&message, OPTIONS);
-        response.iter().for_each(|response| writer.append(&format!("message {response} {{}}"), OPTIONS));
+        writer.declare(&message);
+        response.iter().for_each(|response| writer.declare(&format!("message {response} {{}}")));
         writer.enclose(Carries::Kinds(self.role), &title);
         response.iter().for_each(|response| writer.enclose(Carries::Replies, response));
         writer.save(edits)
@@ -68,6 +68,20 @@ impl Writer<'_> {
         let changes = self.files.entry(file.name().to_owned()).or_default();
         changes.insertions.push((at, text));
         changes.imports.extend(visible_files(file).iter().all(|seen| seen.name() != import).then(|| import.to_owned()));
+    }
+
+    /// After the last message that is no envelope.
+    fn declare(&mut self, message: &str) {
+        let (Project { contracts, declarations, .. }, home) = (self.project, self.home.clone());
+        match home.messages().filter(|each| declarations.carriers.values().all(|envelope| envelope != each)).last() {
+            Some(last) => self.insert(
+                &home,
+                contracts.span(&home, last.path(), &[]).range().end,
+                format!("\n\n{message}"),
+                OPTIONS,
+            ),
+            None => self.append(message, OPTIONS),
+        }
     }
 
     fn append(&mut self, declaration: &str, import: &str) {
@@ -121,17 +135,18 @@ impl Writer<'_> {
                 count => (vec![step::IMPORT, count - 1], ""),
             };
             let end = contracts.span(&file, &before, &[]).range().end;
-            // After a comment beside that statement.
-            let rest =
-                text[end..].lines().next().filter(|rest| rest.trim_start().starts_with("//")).unwrap_or_default();
             let lines = String::from_iter(
                 imports.iter().map(|import| format!("\nimport {};", serde_json::Value::from(&**import))),
             );
-            insertions.extend((!lines.is_empty()).then(|| (end + rest.len(), gap.to_owned() + &lines)));
+            insertions.extend((!lines.is_empty()).then(|| (end, gap.to_owned() + &lines)));
             text.extend((!text.ends_with('\n')).then_some('\n'));
+            for (at, _) in &mut insertions {
+                // A comment stays beside what it follows.
+                let rest = text.get(*at..).and_then(|rest| rest.lines().next());
+                *at = text.len().min(*at) + rest.filter(|rest| rest.trim_start().starts_with("//")).map_or(0, str::len);
+            }
             insertions.sort_by_key(|(at, _)| *at);
-            let length = text.len();
-            insertions.iter().rev().for_each(|(at, addition)| text.insert_str(length.min(*at), addition));
+            insertions.iter().rev().for_each(|(at, addition)| text.insert_str(*at, addition));
         }
         Ok(())
     }

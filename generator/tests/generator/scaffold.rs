@@ -66,6 +66,8 @@ fn add_only_inserts_and_grants_only_what_is_named() {
     }
     assert!(project.read("services/mailer/Cargo.toml").contains("catalog-model"));
     assert_eq!(project.read(BROKER).matches("\"rated\"").count(), 2);
+    let stock = project.read("contracts/stock/v1/stock.proto");
+    assert!(stock.find("message RanOut").unwrap() < stock.find("symbolon.v1.envelope").unwrap(), "{stock}");
     assert!(run(&project, "add command stock.audit --private").1.contains("Result<symbolon_core::Empty, "));
 }
 

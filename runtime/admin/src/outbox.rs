@@ -92,7 +92,9 @@ pub(crate) async fn run(server: &Server, deployment: &Deployment, command: Comma
                 .map(|row| row.0.into_iter().chain([("context".to_owned(), context.into())]).collect::<Value>()),
         );
     }
-    output::rows(rows, columns, options.json, "Nothing is pending.");
+    // A timer has no age until it falls due.
+    let is_shown = |column: &&str| !options.timers || !["age_seconds", "oldest_seconds"].contains(column);
+    output::rows(rows, &Vec::from_iter(columns.iter().copied().filter(is_shown)), options.json, "Nothing is pending.");
     Ok(())
 }
 

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use symbolon_core::{Realtime, Timestamp};
+use symbolon_core::{Document, Realtime, Timestamp};
 use symbolon_runtime::parts::{Adaptors, Clock};
 use symbolon_runtime::ports::Broker;
-use symbolon_runtime::ports::store::Store;
+use symbolon_runtime::ports::store::{State, Store};
 use symbolon_runtime::{Builder, Service};
 use symbolon_wire::plan::{self, Plan};
 use symbolon_wire::{Manifest, Transport, names};
@@ -99,6 +99,12 @@ impl System {
         transport
     }
 
+    /// Stores an aggregate as an earlier release wrote it, at version 1, to test its [`Document::upgrade`].
+    pub fn given_document<A: Document>(&self, context: &str, id: &str, schema: u32, json: &str) {
+        let state = State::Document { schema, json: json.to_owned() };
+        locked(&self.memory_of(context).tables).aggregates.insert((A::NAME, id.to_owned()), (1, Some(state)));
+    }
+
     /// Waits until everything that can be handled now has been. It moves the clock by a millisecond.
     pub async fn settle(&self) {
         sleep(Duration::from_millis(1)).await;
@@ -139,6 +145,10 @@ impl System {
     /// The database that a context's replicas share.
     #[doc(hidden)]
     pub fn store_of(&self, context: &str) -> Arc<dyn Store> {
+        self.memory_of(context)
+    }
+
+    fn memory_of(&self, context: &str) -> Arc<MemoryStore> {
         locked(&self.stores)
             .entry(context.to_owned())
             .or_insert_with(|| Arc::new(MemoryStore::new(Arc::clone(&self.dice), self.clock)))

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
-use symbolon_tests::eventually;
+use lapin::BasicProperties;
 use symbolon_tests::real::Real;
+use symbolon_tests::{eventually, soon};
 use tokio::time::sleep;
 
 use crate::load::part;
@@ -18,19 +19,25 @@ pub(crate) async fn run() -> Vec<Measured> {
     vec![Measured::new("dead-replay-growth", many / few, detail), idle().await]
 }
 
-/// Until all are back in their work queue.
+/// One kind and then the other, until all are back in their work queue.
 async fn replay_rate(count: u32) -> f64 {
     let real = Real::testbed().await;
     let channel = real.channel("inspector").await;
-    let bury = async |_| {
+    let bury = async |number: u32| {
+        let kind = BasicProperties::default().with_type(format!("testbed.command.kind{}", number % 2).into());
         let (queue, body) = ("testbed.commands.dead".into(), [7; 256]);
-        let confirm = channel.basic_publish("".into(), queue, Default::default(), &body, Default::default()).await;
+        let confirm = channel.basic_publish("".into(), queue, Default::default(), &body, kind).await;
         assert!(confirm.unwrap().await.unwrap().is_ack());
     };
     futures_util::stream::iter(0..count).for_each_concurrent(512, bury).await;
 
     let began = Instant::now();
-    assert!(real.program("symbolon-admin").args(["dead", "replay"]).output().await.unwrap().status.success());
+    for kind in ["kind0", "kind1"] {
+        let mut admin = real.program("symbolon-admin");
+        assert!(
+            soon("the replay", admin.args(["dead", "replay", "--kind", kind]).output()).await.unwrap().status.success()
+        );
+    }
     eventually("the replay", async || real.depth("testbed.commands").await == count).await;
     f64::from(count) / began.elapsed().as_secs_f64()
 }

@@ -86,5 +86,8 @@ pub async fn run(servers: Servers, seed: u64, length: Duration, show: impl Fn(f6
     let uses: [fn(Sample) -> u64; 3] = [|at| at.megabytes, |at| at.descriptors, |at| at.database_connections];
     ledger.require(uses.into_iter().all(is_flat), "what the replicas use kept growing", &last);
     ledger.require(last.answered > last.unknown, "most calls that were sent got no answer", &last);
+    let prompt_lead: i64 =
+        samples.iter().map(|at| at.refused_at_once.cast_signed() - at.refused_later.cast_signed()).sum();
+    ledger.require(prompt_lead > 0, "most refusals were not prompt", &prompt_lead);
     ledger
 }

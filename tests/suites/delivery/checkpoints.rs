@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use symbolon_core::{CallError, Code, Uuid};
+use symbolon_core::{CallError, Code, EventContext, Fault, Projection, Uuid};
 use symbolon_runtime::ports::checkpoints::Range;
 use symbolon_runtime::ports::store::{Home, State};
 use symbolon_runtime::{Documents, Service};
 use symbolon_testkit::{Disturbance, System};
-use symbolon_tests::listener::{self, Copied};
+use symbolon_tests::listener::{self, Copied, TotalsTable};
 use symbolon_tests::real::{Real, counters, repository};
 use symbolon_tests::testbed::{self, Probe};
 use symbolon_tests::{GATEWAY, LISTENER, PEER, TESTBED, eventually};
@@ -17,7 +17,7 @@ use symbolon_wire::checkpoint::Session;
 use testbed_messaging::Client;
 use testbed_messaging::kinds::{NOTES, TOTALS};
 use testbed_model::TestbedCommands;
-use testbed_model::v1::{Bump, BumpRow};
+use testbed_model::v1::{Bump, BumpRow, Bumped};
 
 use crate::admin::admin;
 use crate::conformance::{World, on_both, refusal};
@@ -337,6 +337,9 @@ async fn an_owner_that_is_restored_from_a_backup_declares_a_new_epoch() {
     copy.real.execute("TRUNCATE symbolon.aggregates; INSERT INTO symbolon.aggregates SELECT * FROM backup").await;
     assert_eq!(admin(&copy.real, &["checkpoint", "new-epoch", "--context", "testbed"]).await.0, 0);
 
+    // A repair of one id must not pass for the whole one that the new epoch needs.
+    assert_eq!(copy.ask("repair --id n00000003").await.0, 0);
+
     // This revision is below the copy's, and its event also sets off a repair.
     assert_eq!(write(&copy.client, false, "n00000001", 10, "").await, Ok((11, 2)));
     eventually("the repair", async || copy.total().await == 11 + 2 + 3).await;
@@ -396,4 +399,34 @@ async fn an_item_that_cannot_be_stored_costs_the_owner_one_snapshot_and_a_stale_
             is_current
         );
     }
+}
+
+#[tokio::test]
+async fn a_read_model_that_follows_a_view_refuses_increments() {
+    struct Adds;
+    impl testbed_model::BumpedHandler for Adds {
+        type Output = Projection<Copied<true>>;
+
+        async fn bumped(&self, _: &EventContext, event: Bumped) -> Result<Self::Output, Fault> {
+            Ok(Projection::Add(Copied(event.total)))
+        }
+    }
+    let mut system = System::of(repository().join("tests/owners"));
+    system.start(testbed::service(&Probe::new())).await;
+    system.start(listener::follower(true).register(testbed_messaging::bumped("adds", Adds).kept_in(TotalsTable))).await;
+    write(&Client::new(system.caller(PEER).await), false, "c", 7, "").await.unwrap();
+    system.settle().await;
+    assert_eq!((system.dead_letters(), system.increments::<Copied<true>>(CONSUMER)), (1, Vec::new()));
+}
+
+#[tokio::test]
+async fn a_snapshot_that_meets_large_aggregates_after_small_ones_leaves_none_out() {
+    let real = Real::with_listener().await;
+    let enlarge = "UPDATE symbolon.aggregates SET state = jsonb_build_object('total', state->'total', 'note', repeat('n', 500000))
+        WHERE id BETWEEN 'n00000101' AND 'n00000140'";
+    real.execute(&(counters(200) + enlarge)).await;
+    let (_owner, consumer) =
+        (real.start(testbed::service(&Probe::new())).await, real.start(listener::follower(true)).await);
+    eventually("the load", async || last_converged(&consumer) > 0).await;
+    assert_eq!(real.number(CONSUMER, "SELECT sum(total)::bigint FROM totals").await, 200 * 201 / 2);
 }

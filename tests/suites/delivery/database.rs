@@ -150,6 +150,16 @@ async fn an_old_document_is_upgraded_and_a_newer_one_is_left_alone() {
 }
 
 #[tokio::test]
+async fn the_test_kit_upgrades_a_document_that_it_is_given() {
+    let mut system = symbolon_testkit::System::of(symbolon_tests::real::repository().join("tests/owners"));
+    system.given_document::<symbolon_tests::counters::Counter<false>>("testbed", "old", 1, r#"{"count": 40}"#);
+    system.start(testbed::service(&Probe::new())).await;
+    let client = testbed_messaging::Client::new(system.caller(PEER).await);
+    let upgraded = client.bump(call().to("old"), bump(2, Plain)).await.unwrap();
+    assert_eq!((upgraded.response.total, upgraded.version), (42, 2));
+}
+
+#[tokio::test]
 async fn scenario_18_commands_flow_while_100_000_receipts_expire() {
     let real = Real::testbed().await;
     real.execute(&(history(100_000, "31 days") + &history(10, "29 days"))).await;

@@ -283,6 +283,28 @@ async fn an_outage_longer_than_all_delays_dead_letters_nothing() {
 }
 
 #[tokio::test]
+async fn an_effect_that_fails_during_an_outage_is_not_run_again_until_that_is_over() {
+    let mut real = Real::with_listener().await;
+    let proxy = proxied(&mut real, "TESTBED_LISTENER_DATABASE_URL").await;
+    let (world, effect) = (World::Real(Box::new(real)), Witness::obedient());
+    let service = Service::builder(LISTENER)
+        .register(testbed_messaging::bumped("copy", CopyTotal::<false>).kept_in(Documents))
+        .register(testbed_messaging::noted("effect", effect.clone()));
+    let service = world.start(service.limits(|limits| limits.handler_timeout = Duration::from_millis(500))).await;
+    publish(&*world.broker(&TESTBED), RawEvent::noted("", Wait, now()).sealed()).await;
+    let probe = effect.probe.as_ref().unwrap();
+    probe.waiting(1).await;
+    proxy.set_down(true);
+    // The outage's length is what is tested: the handler runs out of time early in it.
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    assert_eq!(effect.seen().len(), 1);
+
+    probe.release(1);
+    proxy.set_down(false);
+    counts(&service, "subscriptions_total", "OK", 1).await;
+}
+
+#[tokio::test]
 async fn an_event_waits_for_its_subscriber_and_can_be_sent_again() {
     let mut real = Real::with_listener().await;
     real.channel("inspector").await.queue_delete(QUEUE.into(), Default::default()).await.unwrap();

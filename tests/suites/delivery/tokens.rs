@@ -1,16 +1,22 @@
 //! Which tokens the gateway accepts, and which it issues.
 
+use std::time::Instant;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use futures_util::future::join_all;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde_json::{Value, json};
-use symbolon_admin::dev::SigningKey;
+use symbolon_admin::dev::{Issuer, SigningKey};
 use symbolon_core::{Actor, BoxFuture, ChannelPolicy, Fault};
-use symbolon_gateway::Settings;
+use symbolon_gateway::{Gateway, Settings};
+use symbolon_runtime::Service;
+use symbolon_tests::real::Real;
+use symbolon_tests::testbed::{self, Probe};
 use symbolon_tests::{GATEWAY, PATIENCE};
 
 use crate::gateway::{Browser, Site};
-use crate::support::now;
+use crate::support::{now, serve};
 
 const SECRET: &str = "thirty-two bytes of test secret.";
 
@@ -86,6 +92,34 @@ async fn keys_rotate_and_outlast_their_issuer() {
         let lookup = |name: &str| Some(if name.ends_with("JWKS_URL") { url } else { SECRET }.to_owned());
         assert!(Settings::from_variables(&GATEWAY, lookup).err().unwrap().to_string().contains("https://"));
     }
+}
+
+#[tokio::test]
+async fn tokens_of_unknown_keys_share_their_requests_to_the_issuer() {
+    let (mut real, issuer) = (Real::testbed().await, Issuer::start().await.unwrap());
+    let url = format!("http://{}", real.trust(GATEWAY.context, &issuer));
+    let jwks_url = real.variables.get_mut("TESTBED_GATEWAY_JWKS_URL").unwrap();
+    let document = reqwest::get(&*jwks_url).await.unwrap().bytes().await.unwrap();
+    let (asked, mut times) = tokio::sync::mpsc::unbounded_channel();
+    let count = async move || {
+        asked.send(()).unwrap();
+        document
+    };
+    *jwks_url = serve(axum::Router::new().fallback(count)).await;
+    let (service, settings) =
+        (Service::builder(GATEWAY), Settings::from_variables(&GATEWAY, |name| real.variables.get(name).cloned()));
+    let (gateway, began) = (Gateway::new(&service, testbed_gateway_context::ROUTES, settings.unwrap()), Instant::now());
+    let _services =
+        (real.start(service.resource("http", gateway)).await, real.start(testbed::service(&Probe::new())).await);
+
+    let browser =
+        |key: SigningKey| Browser { url: url.clone(), token: key.sign(PATIENCE, json!({"sub": "ada"})).unwrap() };
+    let (ada, strangers) =
+        (browser(issuer.key()), Vec::from_iter((0..20).map(|_| browser(SigningKey::new().unwrap()))));
+    let (refusals, known) = tokio::join!(join_all(strangers.iter().map(actor)), actor(&ada));
+    assert!(known.is_ok() && refusals.iter().all(|refusal| *refusal == Err(401)), "{known:?} {refusals:?}");
+    let fetches = std::iter::from_fn(|| times.try_recv().ok()).count() as u64;
+    assert!((2..=began.elapsed().as_secs() + 1).contains(&fetches), "{fetches}");
 }
 
 struct OwnChannel;

@@ -3,7 +3,7 @@
 //! lapin drops its connection at a property that is not UTF-8, and such messages end up in dead
 //! queues. So frames are read here one by one, and one that does not parse costs only its properties.
 
-use std::io::{BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::time::Duration;
 
 use amq_protocol::frame::{AMQPFrame, ProtocolVersion, gen_frame, parse_frame};
@@ -17,6 +17,7 @@ use lapin::BasicProperties;
 use lapin::tcp::{AMQPUriTcpExt, TLSConfig, TcpStream};
 use lapin::types::ShortString;
 use lapin::uri::AMQPUri;
+use symbolon_core::Uuid;
 
 const FRAME_MAX: u32 = 128 << 10;
 const FRAME_HEAD: usize = 7;
@@ -24,6 +25,7 @@ const CONTENT_HEADER: u8 = 2;
 /// Where a content header's frame has its body's size.
 const BODY_SIZE: std::ops::Range<usize> = 11..19;
 const PATIENCE: Duration = Duration::from_secs(60);
+const SILENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct Link(BufReader<TcpStream>);
 
@@ -50,7 +52,7 @@ impl Link {
             crate::ca_file().map(std::fs::read_to_string).transpose().context("cannot read SYMBOLON_CA_FILE")?;
         let stream = uri.connect_with_config(TLSConfig { identity: None, cert_chain: trusted.as_deref() });
         let stream = stream.map_err(|error| anyhow!("cannot reach the broker: {error}; see --amqp-url"))?;
-        stream.set_nonblocking(false).and(stream.set_read_timeout(Some(PATIENCE)))?;
+        stream.set_nonblocking(false).and(stream.set_nodelay(true)).and(stream.set_read_timeout(Some(PATIENCE)))?;
 
         let (mut link, login) = (Self(BufReader::with_capacity(FRAME_MAX as usize, stream)), uri.authority.userinfo);
         link.write(&AMQPFrame::ProtocolHeader(ProtocolVersion::amqp_0_9_1()))?;
@@ -75,31 +77,60 @@ impl Link {
 
     /// How many messages nobody holds.
     pub(super) fn depth(&mut self, name: &str) -> Result<u32> {
-        let declare = queue::Declare { queue: short(name)?, passive: true, ..Default::default() };
-        match self.call(Class::Queue(Queue::Declare(declare)))? {
+        match self.call(look_at(name)?)? {
             Class::Queue(Queue::DeclareOk(found)) => Ok(found.message_count),
             _ => bail!("the broker did not say how long `{name}` is"),
         }
     }
 
-    /// Takes hold of the next `count` messages, or of all that there are.
+    /// Takes hold of the next `count` messages, or of all that there are. They share a consumer, since
+    /// a quorum queue makes one for each `basic.get`, and looks at all of them at every step.
     pub(super) fn take(&mut self, name: &str, count: u16, mut each: impl FnMut(Held)) -> Result<()> {
-        let queue = short(name)?;
-        for _ in 0..count {
-            self.send(Class::Basic(Basic::Get(basic::Get { queue: queue.clone(), no_ack: false })))?;
-        }
-        for _ in 0..count {
-            if let Frame::Method(Class::Basic(Basic::GetOk(got))) = self.read()? {
-                let Frame::Header(size, properties) = self.read()? else { bail!("a message has no header") };
-                let mut body = Vec::new();
-                while (body.len() as u64) < size {
-                    let Frame::Body(part) = self.read()? else { bail!("a message's body ends early") };
-                    body.extend(part);
+        self.call(Class::Basic(Basic::Qos(basic::Qos { prefetch_count: count, global: false })))?;
+        let consumer_tag = short(&Uuid::new_v4().to_string())?;
+        let consume = basic::Consume { queue: short(name)?, consumer_tag: consumer_tag.clone(), ..Default::default() };
+        self.call(Class::Basic(Basic::Consume(consume)))?;
+        let (cancel, mut left) = (Class::Basic(Basic::Cancel(basic::Cancel { consumer_tag, nowait: false })), count);
+        let mut is_cancelled = false;
+        loop {
+            // Somebody else may have taken the rest.
+            if !is_cancelled && self.is_silent()? {
+                self.send(look_at(name)?)?;
+            }
+            let is_finished = match self.read()? {
+                Frame::Method(Class::Basic(Basic::Deliver(delivery))) => {
+                    each(self.content(delivery.delivery_tag)?);
+                    left = left.saturating_sub(1);
+                    left == 0
                 }
-                each(Held { tag: got.delivery_tag, properties: *properties, body });
+                Frame::Method(Class::Queue(Queue::DeclareOk(found))) => found.message_count == 0,
+                Frame::Method(Class::Basic(Basic::CancelOk(_))) => return Ok(()),
+                _ => bail!("the broker answered out of turn"),
+            };
+            if is_finished && !std::mem::replace(&mut is_cancelled, true) {
+                self.send(cancel.clone())?;
             }
         }
-        Ok(())
+    }
+
+    fn is_silent(&mut self) -> Result<bool> {
+        if !self.0.buffer().is_empty() {
+            return Ok(false);
+        }
+        self.0.get_ref().set_read_timeout(Some(SILENCE))?;
+        let is_silent = self.0.fill_buf().is_err();
+        self.0.get_ref().set_read_timeout(Some(PATIENCE))?;
+        Ok(is_silent)
+    }
+
+    fn content(&mut self, tag: u64) -> Result<Held> {
+        let Frame::Header(size, properties) = self.read()? else { bail!("a message has no header") };
+        let mut body = Vec::new();
+        while (body.len() as u64) < size {
+            let Frame::Body(part) = self.read()? else { bail!("a message's body ends early") };
+            body.extend(part);
+        }
+        Ok(Held { tag, properties: *properties, body })
     }
 
     /// A dead queue's dead-letter exchange leads back to its work queue.
@@ -114,7 +145,13 @@ impl Link {
     /// A busy channel holds settlements back until the queue has applied its earlier ones, and
     /// forgets them if it closes. Each read waits for all that was sent before it.
     pub(super) fn flush(&mut self, name: &str) -> Result<()> {
-        (0..3).try_for_each(|_| self.take(name, 1, drop))
+        for _ in 0..3 {
+            let get = Class::Basic(Basic::Get(basic::Get { queue: short(name)?, no_ack: false }));
+            if let Class::Basic(Basic::GetOk(got)) = self.call(get)? {
+                self.content(got.delivery_tag)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn close(mut self) -> Result<()> {
@@ -160,6 +197,10 @@ impl Link {
             _ => bail!("the broker sent a frame that cannot be read"),
         })
     }
+}
+
+fn look_at(name: &str) -> Result<Class> {
+    Ok(Class::Queue(Queue::Declare(queue::Declare { queue: short(name)?, passive: true, ..Default::default() })))
 }
 
 fn short(text: &str) -> Result<ShortString> {

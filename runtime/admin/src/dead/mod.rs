@@ -23,7 +23,7 @@ use letter::Letter;
 use link::Link;
 pub(crate) use options::Command;
 
-/// How many reads are on their way at once.
+/// How many letters are on their way at once.
 const WINDOW: u32 = 256;
 const COLUMNS: &[&str] = &["queue", "id", "kind", "caller", "subscription", "age_seconds", "attempts", "error"];
 

@@ -12,8 +12,9 @@ use super::connection::{Error, PATIENCE, Pool, ping, with_connection};
 use crate::adaptors::batching::Batching;
 use crate::ports::store::StoreError;
 
+/// A statement holds several copies of its batch, and PostgreSQL spills what exceeds `work_mem` to disk.
 const BATCHING: Batching =
-    Batching { members: 256, bytes: 8 << 20, at_once: 1, head_start: Duration::from_millis(50), pace: Duration::ZERO };
+    Batching { members: 256, bytes: 1 << 20, at_once: 1, head_start: Duration::from_millis(50), pace: Duration::ZERO };
 /// How long a batch may take before its members go on alone.
 const SHARED_PATIENCE: Duration = Duration::from_secs(2);
 
