@@ -3,6 +3,7 @@
 use askama::Template;
 use symbolon_wire::{Role, Visibility};
 
+use super::bindings::scalar_word;
 use super::{MARK, Output, Rendered};
 use crate::markdown::inline;
 use crate::model::{Count, Field, Grant, Kind, Model, Shape, TypeId, UnitId, Value, WellKnown};
@@ -168,12 +169,9 @@ fn type_entry(model: &Model, id: TypeId) -> Entry {
 }
 
 fn spelled(model: &Model, value: Value) -> String {
-    let word = |scalar: prost_types::field_descriptor_proto::Type| {
-        scalar.as_str_name().trim_start_matches("TYPE_").to_lowercase()
-    };
     match value {
-        Value::Scalar(scalar) => format!("`{}`", word(scalar)),
-        Value::WellKnown(WellKnown::Wrapper(scalar)) => format!("wrapped `{}`", word(scalar)),
+        Value::Scalar(scalar) => format!("`{}`", scalar_word(scalar)),
+        Value::WellKnown(WellKnown::Wrapper(scalar)) => format!("wrapped `{}`", scalar_word(scalar)),
         Value::WellKnown(other) => format!("`google.protobuf.{other:?}`"),
         Value::Enum(id) | Value::Message(id) => {
             let ty = &model.types[id];

@@ -79,6 +79,11 @@ impl Realtime {
         }
         Sha256::digest(id).iter().fold(format!("{namespace}:="), |name, byte| format!("{name}{byte:02x}"))
     }
+
+    #[doc(hidden)]
+    pub fn is_channel(name: &str) -> bool {
+        (1..=255).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_graphic())
+    }
 }
 
 /// A change to the context's own read model.

@@ -36,7 +36,7 @@ pub(crate) async fn subscription_token(shared: &Shared, request: Request) -> Res
     let wanted = serde_json::from_slice(&body::read(body, shared.settings.body_bytes).await?);
     let Wanted { channel } = wanted.map_err(|error| Problem::invalid("", error.to_string()))?;
     // With an empty channel it would be a token to connect.
-    if !(1..=255).contains(&channel.len()) || !channel.bytes().all(|b| b.is_ascii_graphic()) {
+    if !symbolon_core::Realtime::is_channel(&channel) {
         return Err(Problem::invalid("channel", "it must be 1 to 255 visible ASCII characters"));
     }
     issue(shared, &verified, Some(&channel), shared.channels.may_subscribe(&verified.actor, &channel).await)

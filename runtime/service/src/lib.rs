@@ -27,8 +27,10 @@ pub mod ports;
 mod reader;
 mod relay;
 mod settings;
+mod start;
 mod subscribers;
 mod telemetry;
+mod upkeep;
 
 #[cfg(feature = "postgres")]
 pub use adaptors::persistence::api as postgres;

@@ -1,30 +1,18 @@
-//! Starting and stopping, in one order for every service.
+//! A running service, its resources, and the order in which they stop.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use symbolon_core::{BoxFuture, Fault};
-use symbolon_wire::{Manifest, Role, Transport, names};
-use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
+use symbolon_wire::{Manifest, Transport};
 use tokio::time::timeout;
 
-use crate::adaptors::http::serve_health;
-use crate::adaptors::messaging::Amqp;
-use crate::checkpoint::{Copy, views};
-use crate::client::{Client, LateClient};
-use crate::clock::Clock;
-use crate::dispatch::{self, Commands, Events, Queries};
-use crate::node::{Adaptors, Node};
-use crate::ports::Browsers;
+use crate::Builder;
+use crate::client::LateClient;
+use crate::node::Node;
 use crate::ports::store::Store;
-use crate::relay::Relay;
-use crate::{Builder, Settings, StartError, telemetry};
 
-/// A database that is yet to be connected to and checked.
-pub(crate) type Opening = BoxFuture<'static, Result<Arc<dyn Store>, StartError>>;
-
-const LIFECYCLE: &str = "starting or stopping";
+pub(crate) const LIFECYCLE: &str = "starting or stopping";
 
 /// Something of a service's own that starts and stops with it, such as a cache or an HTTP server.
 pub trait Resource: Send + 'static {
@@ -53,168 +41,11 @@ impl<R: Resource> Hook for R {
 
 /// A running service. Dropping it halts it as a crash would; [`Service::stop`] drains first.
 pub struct Service {
-    node: Arc<Node>,
-    client: Arc<LateClient>,
-    store: Option<Arc<dyn Store>>,
-    resources: tokio::sync::Mutex<Vec<(&'static str, Box<dyn Hook>)>>,
-    health_addr: Option<SocketAddr>,
-}
-
-impl Builder {
-    /// Starts from the environment, with logs, and serves until SIGTERM or Ctrl-C.
-    pub async fn run(self) -> Result<(), StartError> {
-        let _telemetry = telemetry::install(self.manifest.context)?;
-        let listen =
-            |kind| signal(kind).map_err(|error| StartError::new(format!("cannot listen for signals: {error}")));
-        let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-        let asked_to_stop = self.asked_to_stop.clone();
-        let asking = asked_to_stop.clone().drop_guard();
-        tokio::spawn(async move {
-            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-            drop(asking);
-        });
-        let settings = Settings::from_env(&self.manifest)?;
-        let service = self.start(settings).await?;
-        asked_to_stop.cancelled().await;
-        service.stop().await;
-        Ok(())
-    }
-
-    /// Starts within a program that has its own logs and signals. A broker that cannot be reached
-    /// is waited for in the background; [`Service::ready`] says when it has been.
-    pub async fn start(self, settings: Settings) -> Result<Service, StartError> {
-        let context = self.manifest.context;
-        let broker = Amqp::new(context, &settings);
-        let database = self.manifest.persisted.then(|| self.database_from(&settings)).transpose();
-        let browsers = browsers(context, &settings);
-        let unset =
-            [broker.as_ref().err(), database.as_ref().err(), browsers.as_ref().err()].into_iter().flatten().cloned();
-        StartError::check(self.problems().into_iter().chain(unset).collect())?;
-        let broker = Arc::new(broker.map_err(StartError::new)?);
-
-        let health = TcpListener::bind(&settings.health_addr).await.map_err(|error| {
-            StartError::new(format!(
-                "cannot listen on {} ({}): {error}",
-                names::variable(context, "HEALTH_ADDR"),
-                settings.health_addr
-            ))
-        })?;
-        let store = match database.map_err(StartError::new)? {
-            Some(opening) => Some(opening.await?),
-            None => None,
-        };
-        if let Err(error) = broker.log_in().await
-            && error.login_refused
-        {
-            if let Some(store) = store {
-                store.close().await;
-            }
-            return Err(StartError::new(format!(
-                "the broker refused {}: {}",
-                names::variable(context, "BROKER_URL"),
-                error.cause
-            )));
-        }
-        let browsers = browsers.map_err(StartError::new)?;
-        self.launch(
-            Adaptors { deployment: settings.deployment, broker, store, browsers, clock: Clock::System },
-            Some(health),
-        )
-        .await
-    }
-
-    #[cfg(not(feature = "postgres"))]
-    fn database_from(&self, _: &Settings) -> Result<Opening, String> {
-        Err(format!(
-            "`{}` has a database, so it needs the `postgres` feature of symbolon-runtime",
-            self.manifest.context
-        ))
-    }
-
-    #[doc(hidden)]
-    pub async fn start_on(self, adaptors: Adaptors) -> Result<Service, StartError> {
-        StartError::check(self.problems())?;
-        self.launch(adaptors, None).await
-    }
-
-    async fn launch(self, adaptors: Adaptors, health: Option<TcpListener>) -> Result<Service, StartError> {
-        let Self { manifest, limits, client, resources, queries, commands, mut subscribers, streams, follows, .. } =
-            self;
-        for subscriber in &mut subscribers {
-            subscriber.is_followed =
-                subscriber.home.as_ref().is_some_and(|home| follows.iter().any(|copy| copy.home.name == home.name));
-        }
-        let store = adaptors.store.clone().inspect(|store| drop(self.store.set(Arc::clone(store))));
-        let node = Arc::new(Node::new(manifest, limits, adaptors));
-        node.metrics.readiness.set(LIFECYCLE, false);
-        client.0.get_or_init(|| Client::new(&node));
-        let health_addr = health.as_ref().and_then(|listener| listener.local_addr().ok());
-        if let Some(listener) = health {
-            node.spawn_background(serve_health(listener, Arc::clone(&node)));
-        }
-
-        let mut service = Service {
-            node: Arc::clone(&node),
-            client,
-            store: store.clone(),
-            resources: Default::default(),
-            health_addr,
-        };
-        for (name, mut resource) in resources {
-            let started = self.asked_to_stop.run_until_cancelled(resource.start()).await;
-            if let Err(fault) = started.unwrap_or_else(|| Err(Fault::passing("the service was asked to stop"))) {
-                service.stop().await;
-                return Err(StartError::new(format!("the resource `{name}` did not start: {fault}")));
-            }
-            service.resources.get_mut().push((name, resource));
-        }
-        let (context, relay) = (manifest.context, store.map(|store| Relay::start(&node, store)));
-        let queue = |role| names::work_queue(context, context, role);
-        // A request would get a wrong answer from a copy that is still empty.
-        let follow = |copy: Copy| Some(copy.follow(&node, relay.as_ref()?, service.transport()));
-        let first_loads: Vec<_> = follows.into_iter().filter_map(follow).collect();
-        if let Some(owner) = manifest.owner.filter(|_| !queries.is_empty()) {
-            let handlers = queries.into_iter().map(|query| (query.kind.key, query.handler)).collect();
-            dispatch::start(&node, queue(Role::Query), Queries::new(&node, owner, Role::Query, handlers), &first_loads);
-        }
-        if let Some((owner, relay)) = manifest.owner.zip(relay.as_ref()) {
-            if !commands.is_empty() {
-                dispatch::start(
-                    &node,
-                    queue(Role::Command),
-                    Commands::new(&node, owner, commands, Arc::clone(relay)),
-                    &first_loads,
-                );
-            }
-            if !streams.is_empty() {
-                dispatch::start(
-                    &node,
-                    queue(Role::View),
-                    Queries::new(&node, owner, Role::View, views(&node, streams, relay)),
-                    &[],
-                );
-            }
-        }
-        for events in relay.map(|relay| Events::by_owner(&node, subscribers, &relay)).unwrap_or_default() {
-            dispatch::start(&node, events.queue.clone(), events, &[]);
-        }
-        node.metrics.readiness.set(LIFECYCLE, true);
-        tracing::info!(context, health_addr = health_addr.map(tracing::field::display), "started");
-        Ok(service)
-    }
-}
-
-fn browsers(context: &str, settings: &Settings) -> Result<Option<Arc<dyn Browsers>>, String> {
-    match &settings.centrifugo_url {
-        None => Ok(None),
-        #[cfg(feature = "realtime")]
-        Some(url) => crate::adaptors::realtime::centrifugo(context, url, settings).map(Some),
-        #[cfg(not(feature = "realtime"))]
-        Some(_) => Err(format!(
-            "{} needs the `realtime` feature of symbolon-runtime",
-            names::variable(context, "CENTRIFUGO_URL")
-        )),
-    }
+    pub(crate) node: Arc<Node>,
+    pub(crate) client: Arc<LateClient>,
+    pub(crate) store: Option<Arc<dyn Store>>,
+    pub(crate) resources: tokio::sync::Mutex<Vec<(&'static str, Box<dyn Hook>)>>,
+    pub(crate) health_addr: Option<SocketAddr>,
 }
 
 impl Service {

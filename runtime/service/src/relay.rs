@@ -1,4 +1,4 @@
-//! The outbox's relay, and the upkeep of its table.
+//! The outbox's relay.
 //!
 //! A row is sent from memory as soon as its commit is certain. If that fails, or there is no room,
 //! its lease or its back-off runs out, and polling picks it up on any replica.
@@ -11,23 +11,19 @@ use symbolon_wire::envelope::open;
 use symbolon_wire::metadata::ReplyMetadata;
 use symbolon_wire::names;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::backoff::{Backoff, whole_milliseconds};
-use crate::clock::FURTHEST_AHEAD;
 use crate::dispatch::reply_message;
-use crate::locked;
 use crate::node::Node;
-use crate::ports::store::{Claimed, LEASE, REALTIME, Row, Setback, Settlement, Store, StoreError};
+use crate::ports::store::{Claimed, LEASE, REALTIME, Row, Setback, Settlement, Store};
 use crate::ports::{Message, Published};
+use crate::{locked, upkeep};
 
 /// Rows on their way from memory may take 64 MiB, and each counts as at least 8 KiB.
 const ROOM: usize = 8192;
 const ROOM_UNIT_BYTES: usize = 8192;
-const BACKLOG_INTERVAL: Duration = Duration::from_secs(5);
-const PURGE_INTERVAL: Duration = Duration::from_secs(60);
 const LONGEST_WAIT_SECONDS: u32 = 300;
-const DATABASE: &str = "the database";
 
 pub(crate) struct Relay {
     node: Arc<Node>,
@@ -46,14 +42,7 @@ impl Relay {
             fresh: Mutex::default(),
         });
         node.spawn_work(Arc::clone(&relay).poll());
-        let upkeep = Arc::clone(&relay);
-        node.spawn_work(async move {
-            upkeep
-                .node
-                .draining
-                .run_until_cancelled(async { tokio::join!(upkeep.watch_backlog(), upkeep.purge()) })
-                .await;
-        });
+        node.spawn_work(upkeep::run(Arc::clone(node), Arc::clone(&relay.store)));
         relay
     }
 
@@ -108,6 +97,7 @@ impl Relay {
                 message_id: id.to_string(),
                 headers,
                 body,
+                is_unhurried: true,
                 ..Message::default()
             };
         }
@@ -120,7 +110,7 @@ impl Relay {
     async fn poll(self: Arc<Self>) {
         let (node, mut outage) = (&self.node, Backoff::new(Duration::from_secs(1), Duration::from_secs(30)));
         while let Some(claim) = node.draining.run_until_cancelled(self.store.claim()).await {
-            self.note_database(claim.as_ref().err());
+            upkeep::note_database(node, claim.as_ref().err());
             let was_due = matches!(claim, Ok(Some(_)));
             let worked = match claim {
                 Ok(claimed) => self.send_claimed(claimed.unwrap_or_default()).await,
@@ -141,37 +131,6 @@ impl Relay {
         self.node.metrics.outbox_repeats.inc_by(claimed.iter().filter(|each| each.in_doubt).count() as u64);
         let tried = join_all(claimed.into_iter().map(|each| self.send(each.row))).await;
         tried.is_empty() || tried.contains(&true)
-    }
-
-    fn note_database(&self, error: Option<&StoreError>) {
-        match error {
-            _ if !self.node.metrics.readiness.set(DATABASE, error.is_none()) => {}
-            Some(error) => tracing::error!(?error, "the database fails; commands and events wait for it"),
-            None => tracing::info!("the database works again"),
-        }
-    }
-
-    async fn watch_backlog(&self) {
-        loop {
-            if let Ok(backlog) = self.store.backlog().await {
-                self.note_database(None);
-                self.node.metrics.outbox_pending.set(backlog.rows.cast_signed());
-                self.node.metrics.outbox_oldest_seconds.set(backlog.oldest.as_secs().cast_signed());
-                if backlog.rows == 0 {
-                    self.store.until_due().await;
-                }
-            }
-            sleep(BACKLOG_INTERVAL).await;
-        }
-    }
-
-    async fn purge(&self) {
-        let retention =
-            self.node.limits.retention.saturating_add(FURTHEST_AHEAD).saturating_add(self.node.limits.clock_skew);
-        loop {
-            while self.store.purge(retention).await.is_ok_and(|deleted| deleted > 0) {}
-            sleep(PURGE_INTERVAL).await;
-        }
     }
 }
 

@@ -157,3 +157,30 @@ async fn thousands_are_filtered_replayed_and_discarded_and_none_is_lost() {
     assert!(dead(real, "discard --yes --limit 300").await.contains("300 discarded"));
     depths((2000, 700)).await;
 }
+
+#[tokio::test]
+async fn thousands_are_chosen_from_and_two_operators_can_look_at_once() {
+    let real = Real::testbed().await;
+    let channel = real.channel("inspector").await;
+    let bury = async |number: u32| {
+        let kind = lapin::BasicProperties::default().with_type(format!("testbed.command.kind{}", number % 3).into());
+        let confirm =
+            channel.basic_publish("".into(), "testbed.commands.dead".into(), Default::default(), &[], kind).await;
+        assert!(confirm.unwrap().await.unwrap().is_ack());
+    };
+    join_all((0..3000).map(bury)).await;
+    let depths_become = async |wanted: [u32; 2]| {
+        let depths = async || [real.depth("testbed.commands").await, real.depth("testbed.commands.dead").await];
+        eventually("the queues", async || depths().await == wanted).await;
+    };
+
+    // Each sees what the other does not hold.
+    let (first, second) = tokio::join!(listed(&real, ""), listed(&real, ""));
+    assert!(first.len() + second.len() >= 3000);
+    depths_become([0, 3000]).await;
+    assert!(dead(&real, "replay --kind kind0").await.contains("1000 replayed"));
+    depths_become([1000, 2000]).await;
+    assert!(dead(&real, "discard --yes --kind kind2").await.contains("1000 discarded"));
+    depths_become([1000, 1000]).await;
+    assert_eq!(listed(&real, "--kind kind1").await.len(), 1000);
+}

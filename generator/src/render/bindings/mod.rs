@@ -61,7 +61,7 @@ impl<'a> Grants<'a> {
 
 // The words of both languages' tables.
 
-fn scalar_word(scalar: Scalar) -> String {
+pub(super) fn scalar_word(scalar: Scalar) -> String {
     scalar.as_str_name().trim_start_matches("TYPE_").to_lowercase()
 }
 

@@ -3,6 +3,7 @@
 //! Letters are held unsettled while they are read, so whatever is not replayed or discarded goes
 //! back to its queue, also if this program is killed.
 
+mod frames;
 mod letter;
 mod link;
 mod options;
@@ -20,7 +21,7 @@ use crate::deployment::Deployment;
 use crate::management::Management;
 use crate::{note, output, provision, say};
 use letter::Letter;
-use link::Link;
+use link::{Fate, Link, Tag};
 pub(crate) use options::Command;
 
 /// How many letters are on their way at once.
@@ -34,7 +35,7 @@ struct DeadQueue {
 }
 
 /// One queue's chosen letters: the tag that each is held under, and its id.
-type Chosen<'a> = (&'a DeadQueue, Vec<(u64, Option<Uuid>)>);
+type Chosen<'a> = (&'a DeadQueue, Vec<(Tag, Option<Uuid>)>);
 
 pub(crate) async fn run(deployment: &Deployment, command: Command) -> Result<u8> {
     let (queues, api, vhost) = (dead_queues(deployment, &command)?, Management::from_env()?, &deployment.name);
@@ -110,11 +111,11 @@ async fn act(link: &mut Link, deployment: &Deployment, queues: &[DeadQueue], com
             if *allow_old {
                 pardon(deployment, &chosen).await?;
             }
-            settle(link, &chosen, "replayed", Link::replay)?;
+            settle(link, &chosen, "replayed", Fate::Replayed)?;
         }
         Command::Discard { yes, .. } => {
             ensure!(*yes || is_confirmed(&chosen)?, "nothing was discarded");
-            settle(link, &chosen, "discarded", Link::discard)?;
+            settle(link, &chosen, "discarded", Fate::Discarded)?;
         }
     }
     Ok(count)
@@ -135,7 +136,7 @@ fn choose<'a>(
         let bar = output::progress(&queue.name, left.into());
         while left > 0 && room > 0 {
             let count = left.min(WINDOW);
-            link.take(&queue.name, count as u16, |held| {
+            let had_enough = link.take(&queue.name, count as u16, |held| {
                 let (tag, letter) = (held.tag, Letter::read(deployment, queue, held));
                 if room > 0 && filter.takes(&letter) {
                     bar.suspend(|| each(&letter));
@@ -143,7 +144,7 @@ fn choose<'a>(
                     room -= 1;
                 }
             })?;
-            left -= count;
+            left = if had_enough { left - count } else { 0 };
             bar.inc(count.into());
         }
         chosen.extend((!letters.is_empty()).then_some((queue, letters)));
@@ -151,11 +152,10 @@ fn choose<'a>(
     Ok(chosen)
 }
 
-fn settle(link: &mut Link, chosen: &[Chosen<'_>], done: &str, verdict: fn(&mut Link, u64) -> Result<()>) -> Result<()> {
+fn settle(link: &mut Link, chosen: &[Chosen<'_>], done: &str, fate: Fate) -> Result<()> {
     for (queue, letters) in chosen {
         let bar = output::progress(done, letters.len() as u64);
-        bar.wrap_iter(letters.iter()).try_for_each(|(tag, _)| verdict(link, *tag))?;
-        link.flush(&queue.name)?;
+        link.settle(&queue.name, &Vec::from_iter(letters.iter().map(|(tag, _)| *tag)), fate, |count| bar.inc(count))?;
         say(format_args!("{}: {} {done}", queue.name, letters.len()));
     }
     Ok(())

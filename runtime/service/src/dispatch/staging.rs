@@ -141,7 +141,7 @@ impl Staging {
         place: u32,
         Realtime { channel, data }: Realtime,
     ) -> Result<NewRow, Fault> {
-        if !(1..=255).contains(&channel.len()) || !channel.bytes().all(|b| b.is_ascii_graphic()) {
+        if !Realtime::is_channel(&channel) {
             return Err(Fault::permanent("a channel must be 1 to 255 visible ASCII characters; see `Realtime::on`"));
         }
         // Centrifugo drops an update whose version is not above the last of the same epoch. So the

@@ -23,6 +23,8 @@ pub struct Message {
     pub user_id: String,
     pub headers: Headers,
     pub body: Bytes,
+    /// Nobody waits for it, so it may wait a moment for others.
+    pub is_unhurried: bool,
 }
 
 /// What became of a persistent, mandatory, confirmed publication.

@@ -8,12 +8,12 @@ use lapin::tcp::OwnedTLSConfig;
 use lapin::uri::AMQPUri;
 use lapin::{Connection, ConnectionProperties, ErrorKind};
 use symbolon_wire::names;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::ports::BrokerError;
 use crate::{Settings, locked};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 /// A broker that is starting may never answer, where it would answer the next attempt at once.
 const OPERATION_TIMEOUT: Duration = Duration::from_secs(3);
 /// A blocked connection never answers a close.
@@ -38,7 +38,7 @@ impl Endpoint {
                 return Err(format!("must log in as `{user}`; check it and SYMBOLON_DEPLOYMENT"));
             }
             uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
-            uri.query.connection_timeout.get_or_insert(CONNECT_TIMEOUT.as_secs() * 1000);
+            uri.query.connection_timeout.get_or_insert(PATIENCE.as_secs() * 1000);
             Ok(uri)
         };
         let nodes: Vec<_> = node_urls(url).map(node).collect::<Result<_, _>>()?;
@@ -75,7 +75,7 @@ impl Endpoint {
         let connecting = async {
             Connection::connect_uri_with_config(node.clone(), properties, tls, lapin::runtime::default_runtime()?).await
         };
-        within(CONNECT_TIMEOUT, connecting).await.map_err(|error| {
+        within(PATIENCE, connecting).await.map_err(|error| {
             let login_refused = ["ACCESS_REFUSED", "NOT_ALLOWED"].iter().any(|refusal| error.cause.contains(refusal));
             BrokerError { login_refused, ..error }
         })
@@ -94,7 +94,10 @@ pub(super) async fn promptly<T>(operation: impl Future<Output = lapin::Result<T>
     within(OPERATION_TIMEOUT, operation).await
 }
 
-async fn within<T>(limit: Duration, operation: impl Future<Output = lapin::Result<T>>) -> Result<T, BrokerError> {
+pub(super) async fn within<T>(
+    limit: Duration,
+    operation: impl Future<Output = lapin::Result<T>>,
+) -> Result<T, BrokerError> {
     let result = timeout(limit, operation).await.map_err(|_| "the broker did not answer in time".to_owned());
     result
         .and_then(|result| result.map_err(|error| describe(&error)))
@@ -118,7 +121,8 @@ pub(super) struct Shared {
     pub(super) endpoint: Arc<Endpoint>,
     purpose: &'static str,
     current: Mutex<Option<Arc<Connection>>>,
-    opening: tokio::sync::Mutex<()>,
+    /// It holds the last attempt that failed, and when.
+    opening: tokio::sync::Mutex<Option<(Instant, BrokerError)>>,
 }
 
 impl Shared {
@@ -126,12 +130,17 @@ impl Shared {
         Self { endpoint, purpose, current: Mutex::default(), opening: tokio::sync::Mutex::default() }
     }
 
+    /// All that waited for one attempt share its failure, so that they do not pile up behind it.
     pub(super) async fn get(&self) -> Result<Arc<Connection>, BrokerError> {
-        let _turn = self.opening.lock().await;
+        let (asked, mut failure) = (Instant::now(), self.opening.lock().await);
         if let Some(connection) = self.open() {
             return Ok(connection);
         }
-        let connection = Arc::new(self.endpoint.connect(self.purpose).await?);
+        if let Some((_, error)) = failure.as_ref().filter(|(failed, _)| *failed > asked) {
+            return Err(error.clone());
+        }
+        let connected = self.endpoint.connect(self.purpose).await;
+        let connection = Arc::new(connected.inspect_err(|error| *failure = Some((Instant::now(), error.clone())))?);
         *locked(&self.current) = Some(Arc::clone(&connection));
         Ok(connection)
     }

@@ -11,7 +11,7 @@ use lapin::{Channel, Connection};
 use symbolon_core::BoxFuture;
 use tokio::time::timeout;
 
-use super::connection::{self, CLOSE_TIMEOUT, describe, promptly};
+use super::connection::{self, CLOSE_TIMEOUT, PATIENCE, describe, promptly, within};
 use super::properties::{incoming, short};
 use super::settler::Settler;
 use crate::ports::{BrokerError, Consumer, Delivery};
@@ -29,9 +29,7 @@ struct AmqpConsumer {
 pub(super) async fn work(connection: Connection, queue: &str) -> Result<Box<dyn Consumer>, BrokerError> {
     let channel = promptly(connection.create_channel()).await?;
     let streams = vec![promptly(subscribe(&channel, queue, 1)).await?];
-    let settler = Settler::start(channel.clone());
-    settler.widen(1);
-    let work = Some((connection, settler));
+    let work = Some((connection, Settler::start(channel.clone(), 1)));
     Ok(Box::new(AmqpConsumer { channel, queue: queue.to_owned(), streams, cancelled: false, work }))
 }
 
@@ -92,7 +90,7 @@ impl Consumer for AmqpConsumer {
 
     fn widen(&mut self, more: u16) -> BoxFuture<'_, ()> {
         Box::pin(async move {
-            match promptly(subscribe(&self.channel, &self.queue, more)).await {
+            match within(PATIENCE, subscribe(&self.channel, &self.queue, more)).await {
                 Ok(stream) => {
                     self.streams.push(stream);
                     self.work.iter().for_each(|(_, settler)| settler.widen(more));

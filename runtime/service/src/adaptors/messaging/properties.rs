@@ -52,5 +52,6 @@ pub(super) fn incoming(delivery: lapin::message::Delivery) -> Message {
         user_id: text(properties.user_id()),
         headers: headers.collect(),
         body: delivery.data.into(),
+        is_unhurried: false,
     }
 }

@@ -19,9 +19,9 @@ use crate::adaptors::batching::Batching;
 use crate::locked;
 use crate::ports::{BrokerError, Message, Published};
 
-/// Calls and replies. In batches of their own, replies never wait for an event's disk write.
 const AWAITED: Batching =
     Batching { members: 128, bytes: 256 << 10, at_once: 2, head_start: Duration::from_secs(1), pace: Duration::ZERO };
+/// The outbox's events and commands. A batch of them costs the broker one disk write.
 const UNHURRIED: Batching = Batching { pace: Duration::from_millis(20), ..AWAITED };
 const IDLE_CHANNELS: usize = AWAITED.at_once + UNHURRIED.at_once;
 /// A queue that has lost its majority never confirms.
@@ -50,8 +50,8 @@ impl Publisher {
         if self.connection.is_blocked() {
             return Published::NotSent("the broker is short of memory or disk, and blocks publishers".to_owned());
         }
-        let is_awaited = !message.reply_to.is_empty() || !message.correlation_id.is_empty();
-        let (queue, (done, outcome)) = (if is_awaited { &self.awaited } else { &self.unhurried }, oneshot::channel());
+        let (queue, (done, outcome)) =
+            (if message.is_unhurried { &self.unhurried } else { &self.awaited }, oneshot::channel());
         let _ = queue.send((message, done));
         outcome.await.unwrap_or_else(|_| Published::Unknown("the service is stopping".to_owned()))
     }
@@ -65,25 +65,22 @@ struct Channels {
 
 impl Channels {
     async fn finish(self: Arc<Self>, mut batch: Vec<Job>) {
-        batch.retain(|(_, done)| !done.is_closed());
-        if batch.is_empty() {
+        if batch.iter().all(|(_, done)| done.is_closed()) {
             return;
         }
-        match self.publish(&batch).await {
+        match self.publish(&mut batch).await {
             Ok(outcomes) => batch.into_iter().zip(outcomes).for_each(|((_, done), outcome)| drop(done.send(outcome))),
             // One refused message closes the channel on its whole batch. Alone, the others pass.
             Err(cause) => {
                 let is_shared = batch.len() > 1;
-                for job in batch {
-                    let alone = match is_shared && self.connection.is_open() {
-                        true => self.publish(std::slice::from_ref(&job)).await,
-                        false => Err(cause.clone()),
-                    };
-                    let _ = job.1.send(match alone {
+                for mut alone in batch.into_iter().map(|job| vec![job]) {
+                    let again = is_shared && self.connection.is_open();
+                    let outcome = match if again { self.publish(&mut alone).await } else { Ok(Vec::new()) } {
                         Ok(outcomes) if outcomes == [Published::Routed] => Published::Routed,
                         Ok(_) => Published::Unknown(cause.clone()),
                         Err(own_cause) => Published::Unknown(own_cause),
-                    });
+                    };
+                    let _ = alone.pop().map(|(_, done)| done.send(outcome));
                 }
             }
         }
@@ -105,12 +102,13 @@ impl Channels {
         }
     }
 
-    /// An error says why the channel ended, which leaves the whole batch in doubt.
-    async fn publish(&self, batch: &[Job]) -> Result<Vec<Published>, String> {
+    /// It drops the jobs that were given up. An error says why the channel ended, which leaves all in doubt.
+    async fn publish(&self, batch: &mut Vec<Job>) -> Result<Vec<Published>, String> {
         let channel = match self.take().await {
             Ok(channel) => channel,
             Err(error) => return Ok(vec![Published::NotSent(error.cause); batch.len()]),
         };
+        batch.retain(|(_, done)| !done.is_closed());
         let user = self.connection.endpoint.user();
         let confirms = join_all(batch.iter().map(|(message, _)| confirm(&channel, message, user)));
         let Ok(confirms) = timeout(CONFIRM_TIMEOUT, confirms).await else {

@@ -52,8 +52,8 @@ pub(super) struct Settler {
 }
 
 impl Settler {
-    pub(super) fn start(channel: Channel) -> Self {
-        let window = watch::Sender::default();
+    pub(super) fn start(channel: Channel, prefetch: usize) -> Self {
+        let window = watch::Sender::new(Window { prefetch, ..Window::default() });
         Self { task: tokio::spawn(settle(channel, window.clone())), window }
     }
 

@@ -22,12 +22,12 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use symbolon_core::{BoxFuture, Versioned};
 use symbolon_wire::names;
 
-use crate::lifecycle::Opening;
 use crate::ports::checkpoints::{Copies, Snapshots};
 use crate::ports::store::{
     Backlog, Claimed, Commit, Committed, Consumed, Consumption, Home, Loaded, Lookup, ReceiptKey, Settlement, State,
     Store, Stored,
 };
+use crate::start::Opening;
 use crate::{Builder, Settings, StartError};
 use batch::Batcher;
 use connection::{PATIENCE, Pool, with_connection};
