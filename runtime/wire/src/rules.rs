@@ -62,7 +62,8 @@ rule!([W, P, R: Rule<W, P>] Optional<R>: Option<W> => Option<P>, |value, depth|
     value.map(|plain| R::wire(plain, depth)).transpose());
 rule!([W, P, R: Rule<W, P>] Required<R>: Option<W> => P, |value, depth|
     R::plain(value.ok_or_else(|| Invalid::from(Problem::Missing))?, depth),
-    R::wire(value, depth).map(Some));
+    // As everywhere, a closure keeps one message's `from_plain` from being forced into another's.
+    Some(value).map(|plain| R::wire(plain, depth)).transpose());
 rule!([W, P, R: Rule<W, P>] Boxed<R>: Box<W> => Box<P>, |value, depth|
     R::plain(*value, depth).map(Box::new),
     R::wire(*value, depth).map(Box::new));
@@ -160,7 +161,7 @@ macro_rules! checked_message {
                 })
             }
 
-            #[inline]
+            #[inline(always)]
             fn from_plain(plain: $plain, depth: $crate::Depth) -> Result<Self, $crate::Invalid> {
                 Ok(Self {
                     $($field: <$rule as $crate::rules::Rule<_, _>>::wire(plain.$field, depth).map_err(|e| e.within($name))?,)*

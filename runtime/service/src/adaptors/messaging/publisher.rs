@@ -20,7 +20,7 @@ use crate::locked;
 use crate::ports::{BrokerError, Message, Published};
 
 const AWAITED: Batching =
-    Batching { members: 128, bytes: 256 << 10, at_once: 2, head_start: Duration::from_secs(1), pace: Duration::ZERO };
+    Batching { members: 128, bytes: 256 << 10, at_once: 4, head_start: Duration::from_secs(1), pace: Duration::ZERO };
 /// The outbox's events and commands. A batch of them costs the broker one disk write.
 const UNHURRIED: Batching = Batching { pace: Duration::from_millis(20), ..AWAITED };
 const IDLE_CHANNELS: usize = AWAITED.at_once + UNHURRIED.at_once;
