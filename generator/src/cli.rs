@@ -20,9 +20,9 @@ const EXAMPLES: &str = "Examples:
   symbolon completions bash > ~/.local/share/bash-completion/completions/symbolon";
 
 const ADDITIONS: &str = "Examples:
-symbolon add owner orders
+  symbolon add owner orders
   symbolon add gateway api
-    symbolon add command orders.place_order --caller api
+  symbolon add command orders.place_order --caller api
   symbolon add command orders.expire_order --private
   symbolon add event orders.order_placed --subscriber orders";
 
@@ -123,7 +123,7 @@ fn execute(Cli { directory, command }: Cli) -> ExitCode {
         Command::Explain { code } => return explain(code.as_deref()),
         Command::Completions { shell } => return exit(0, completions(shell, Cli::command())),
         Command::Protos { folder } => {
-            return scaffold::write_built_in(&folder)
+            return scaffold::write_built_in(&directory.unwrap_or_default().join(folder))
                 .map_or_else(|problem| refuse(problem, Format::Text), |()| ExitCode::SUCCESS);
         }
         Command::Init { folder, runtime } => {

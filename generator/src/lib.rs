@@ -14,6 +14,7 @@ mod compat;
 mod config;
 mod diagnostics;
 mod drift;
+mod files;
 mod load;
 mod markdown;
 mod model;

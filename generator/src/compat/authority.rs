@@ -75,6 +75,22 @@ fn facts(Config { catalogue, .. }: &Config) -> BTreeMap<String, Span> {
 }
 
 impl Comparison<'_> {
+    /// Its grants stay in `broker.json`, but nothing routes their requests any more.
+    pub(super) fn undeployed_owners(&mut self) {
+        let (old, catalogue) = (&self.old.model, &self.new.config.catalogue);
+        for owner in catalogue.owners.keys().filter(|owner| !catalogue.contexts.contains_key(*owner)) {
+            let callers = old.contexts.iter().filter(|context| {
+                catalogue.contexts.contains_key(&context.name)
+                    && context.calls.iter().any(|grant| old.units[grant.owner].name == *owner)
+            });
+            let usage = Usage { consumers: callers.map(|context| context.name.clone()).collect(), ..Usage::default() };
+            if !usage.consumers.is_empty() {
+                let message = format!("`{owner}` is no longer deployed");
+                self.breaks(Code::OwnerUndeployed, owner, message, catalogue.span(&["owners", owner]), &usage);
+            }
+        }
+    }
+
     pub(super) fn configuration(&mut self) {
         let (old, new) = (&self.old.config, &self.new.config);
         if let [was, is] = [old, new].map(|config| &config.catalogue.system)

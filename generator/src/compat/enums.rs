@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use prost_reflect::EnumDescriptor;
 
 use super::Comparison;
-use super::messages::Reserved;
+use super::reserved::Reserved;
 use super::usage::Usage;
 use crate::diagnostics::Code;
 

@@ -4,7 +4,7 @@ use prost_reflect::{Cardinality, DynamicMessage, FieldDescriptor, Kind, MessageD
 use prost_types::field_options::JsType;
 
 use super::Comparison;
-use super::messages::Reserved;
+use super::reserved::Reserved;
 use super::usage::Usage;
 use crate::diagnostics::Code;
 

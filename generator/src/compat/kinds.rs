@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use prost_reflect::MessageDescriptor;
 
 use super::Comparison;
-use super::messages::Reserved;
+use super::reserved::Reserved;
 use super::usage::Usage;
 use crate::check::{Carries, Kind};
 use crate::diagnostics::{Code, Span};

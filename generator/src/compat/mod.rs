@@ -9,6 +9,7 @@ mod enums;
 mod fields;
 mod kinds;
 mod messages;
+mod reserved;
 mod routes;
 mod usage;
 
@@ -48,6 +49,7 @@ pub(crate) fn run(root: &Path, against: &str, diagnostics: &mut Diagnostics) -> 
     comparison.kinds();
     comparison.types();
     comparison.routes();
+    comparison.undeployed_owners();
     comparison.configuration();
     let spent =
         earlier.has(ACCEPTANCES).then(|| config::acceptances(&earlier, &mut Diagnostics::default()).ok()).flatten();

@@ -6,13 +6,11 @@ use super::Comparison;
 use super::usage::Usage;
 use crate::config::Route;
 use crate::diagnostics::{Code, Diagnostic};
+use crate::model::routes::path::{shape, variable};
 use crate::project::Project;
 
 /// Each route's owner, its key and itself, by its key without its parameters' names.
 fn by_shape(project: &Project) -> BTreeMap<String, (&str, &str, &Route)> {
-    let shape = |key: &str| {
-        Vec::from_iter(key.split('/').map(|segment| if segment.starts_with('{') { "{}" } else { segment })).join("/")
-    };
     let owners = project.config.catalogue.owners.iter();
     owners
         .flat_map(|(owner, declared)| {
@@ -41,7 +39,7 @@ fn audience(route: &Route) -> String {
 
 /// What each of a path's parameters stands for.
 fn bindings<'a>(key: &'a str, route: &Route) -> Vec<&'a str> {
-    let names = key.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let names = key.split('/').filter_map(variable);
     names.map(|name| if route.aggregate.as_deref() == Some(name) { "" } else { name }).collect()
 }
 

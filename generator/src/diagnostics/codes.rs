@@ -243,6 +243,9 @@ NeedsRust "needs-rust" Error
     SystemRenamed "system-renamed" Breaking
         "The system's name changed, and with it the default virtual host and databases."
         "Keep the name, or set SYMBOLON_DEPLOYMENT to the old one everywhere.";
+    OwnerUndeployed "owner-undeployed" Breaking
+        "An owner has left `contexts`, and so the broker plan, while the baseline lets others call it."
+        "Remove its grants first, and the context in a later change.";
     OwnerChanged "owner-changed" Breaking
         "A request or an event moved to another owner."
         "Add a new kind to the new owner, move its users, and retire the old one.";

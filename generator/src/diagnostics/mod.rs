@@ -7,7 +7,7 @@ use std::fmt;
 
 pub use codes::{Class, Code};
 pub use source::Position;
-pub(crate) use source::{MAX_BYTES, MAX_NESTING, Source, Span, read_bounded};
+pub(crate) use source::{MAX_BYTES, MAX_NESTING, Source, Span, normalised, read_bounded};
 
 /// Past this, more would only bury the first.
 const MAX_REPORTED: usize = 500;

@@ -20,15 +20,17 @@ pub(crate) struct Source {
     line_starts: OnceLock<Vec<usize>>,
 }
 
+/// Without a byte-order mark, and with plain line ends.
+pub(crate) fn normalised(mut text: String) -> String {
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    if text.contains('\r') { text.replace("\r\n", "\n") } else { text }
+}
+
 impl Source {
-    pub(crate) fn new(path: &str, mut text: String) -> Arc<Self> {
-        if text.starts_with('\u{feff}') {
-            text.remove(0);
-        }
-        if text.contains('\r') {
-            text = text.replace("\r\n", "\n");
-        }
-        Arc::new(Self { path: path.to_owned(), text, line_starts: OnceLock::new() })
+    pub(crate) fn new(path: &str, text: String) -> Arc<Self> {
+        Arc::new(Self { path: path.to_owned(), text: normalised(text), line_starts: OnceLock::new() })
     }
 
     pub(crate) fn read(root: &Path, path: &str) -> Result<Arc<Self>, Diagnostic> {

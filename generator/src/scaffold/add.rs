@@ -2,19 +2,15 @@
 
 use std::path::Path;
 
-use askama::Template;
-use heck::ToUpperCamelCase;
-use symbolon_wire::Role;
+use symbolon_wire::{Role, Visibility};
 
 use super::contexts::{check_name, consumer, gateway, owner};
 use super::contract::NewKind;
-use super::{Edits, refuse, render};
-use crate::Mode;
-use crate::config::{BROKER, CATALOGUE, Language, is_name};
+use super::handlers::handlers;
+use super::{Edits, refuse};
+use crate::config::{BROKER, CATALOGUE, is_name};
 use crate::diagnostics::{Code, Diagnostic, Diagnostics, Stop};
-use crate::model::Value;
 use crate::project::Project;
-use crate::render::rust::{Layout, spelled};
 use crate::tree::Tree;
 
 #[derive(clap::Subcommand)]
@@ -68,14 +64,16 @@ pub(crate) enum Addition {
 
 /// Gives what to do next.
 pub(crate) fn add(root: &Path, addition: Addition, diagnostics: &mut Diagnostics) -> Result<String, Stop> {
-    let (tree, mut edits, mut earlier) = (Tree::Disk(root.to_owned()), Edits::new(root), Diagnostics::default());
+    let (tree, mut earlier) = (Tree::Disk(root.to_owned()), Diagnostics::default());
     let project = Project::read(&tree, &mut earlier).inspect_err(|_| diagnostics.extend(earlier.finish()))?;
+    let mut change = |write: &dyn Fn(&mut Edits<'_>) -> Result<(), Diagnostic>| {
+        let mut edits = Edits::new(root);
+        write(&mut edits).map_err(|problem| refuse(diagnostics, problem))?;
+        edits.apply(diagnostics)
+    };
     let mut make = |write: fn(&Project, &str, &mut Edits<'_>) -> Result<(), Diagnostic>, name: &str, next: String| {
-        check_name(name)
-            .and_then(|()| write(&project, name, &mut edits))
-            .map_err(|problem| refuse(diagnostics, problem))?;
-        edits.apply(diagnostics, |diagnostics| crate::pipeline(root, Mode::Write, diagnostics))?;
-        Ok(format!("{}Next: symbolon add {next}", changed(&edits)))
+        let changed = change(&|edits| check_name(name).and_then(|()| write(&project, name, edits)))?;
+        Ok(format!("{changed}Next: symbolon add {next}"))
     };
     let (kind, role, mut granted, is_private) = match addition {
         Addition::Owner { name } => return make(owner, &name, format!("command {name}.KIND --caller CONTEXT")),
@@ -91,19 +89,22 @@ pub(crate) fn add(root: &Path, addition: Addition, diagnostics: &mut Diagnostics
     granted.dedup();
     let (owner, name) = kind.split_once('.').unwrap_or((&kind, ""));
     let kind = NewKind { owner, name, role, is_private };
-    add_kind(&project, &kind, &granted, &mut edits).map_err(|problem| refuse(diagnostics, problem))?;
-    edits.apply(diagnostics, |diagnostics| crate::pipeline(root, Mode::Write, diagnostics))?;
+    let changed = change(&|edits| add_kind(&project, &kind, &granted, edits))?;
     let is_new = project.declarations.kinds.get(owner).is_none_or(|kinds| kinds.iter().all(|kind| kind.name != name));
     let next = if is_new { "Give the message its fields, and run `symbolon gen`." } else { "It is granted." };
+    let actors = without_actors(&project, &kind, &granted).unwrap_or_default();
     let contexts = if role == Role::Event { granted } else { Vec::from_iter(is_new.then(|| owner.to_owned())) };
-    Ok(changed(&edits) + next + &handlers(&Project::read(&tree, &mut Diagnostics::default())?, &kind, &contexts))
+    Ok(changed + next + &actors + &handlers(&Project::read(&tree, &mut Diagnostics::default())?, &kind, &contexts))
 }
 
-fn changed(edits: &Edits<'_>) -> String {
-    let files = edits.files.iter().filter(|(_, (before, text))| before.as_ref() != Some(text));
-    files
-        .map(|(path, (before, _))| format!("{} {path}\n", if before.is_some() { "changed" } else { "created" }))
-        .collect()
+/// That is more authority than `--caller` names, so it is only pointed out.
+fn without_actors(project: &Project, kind: &NewKind<'_>, granted: &[String]) -> Option<String> {
+    let (broker, owner) = (&project.config.broker, kind.owner);
+    let gateway = broker.gateway.as_ref().filter(|gateway| kind.role != Role::Event && granted.contains(gateway))?;
+    let grant = broker.owners.get(owner).and_then(|grants| grants.callers.as_ref()?.get(gateway));
+    let hint =
+        format!("\n`{owner}` sees no actor until broker.json gives its caller `{gateway}` \"allow_actor\": true.");
+    grant.is_none_or(|grant| !grant.allow_actor).then_some(hint)
 }
 
 fn add_kind(
@@ -125,6 +126,10 @@ fn add_kind(
     }
     match project.declarations.kinds.get(owner).and_then(|kinds| kinds.iter().find(|kind| kind.name == name)) {
         None => kind.write(project, edits)?,
+        Some(existing) if kind.is_private && existing.declared.visibility != Visibility::Private => {
+            let public = Diagnostic::new(Code::DuplicateKind, format!("`{owner}.{name}` exists, and is not private"));
+            return Err(public.help("choose another name, or leave `--private` out"));
+        }
         Some(existing) if existing.declared.role == role && !granted.is_empty() => {}
         Some(existing) => {
             let taken = format!("`{owner}` has the {} `{name}` already", existing.declared.role.name());
@@ -147,53 +152,14 @@ fn add_kind(
         let grants = project.config.broker.owners.get(owner);
         let sent = grants.and_then(|grants| Some(&grants.callers.as_ref()?.get(context)?.kinds));
         let heard = grants.and_then(|grants| Some(&grants.subscribers.get(context)?.kinds));
-        if sent.into_iter().chain(heard).any(|kinds| kinds.contains(name)) {
-            continue;
+        if !sent.into_iter().chain(heard).any(|kinds| kinds.contains(name)) {
+            edits.list(BROKER, &["owners", owner, side, context], "kinds", name)?;
         }
-        edits.list(BROKER, &["owners", owner, side, context], "kinds", name)?;
         if context != owner && !declared.consumers.contains(context) {
             edits.list(CATALOGUE, &["owners", owner], "consumers", context)?;
-            let deployed = project.model.contexts.iter().find(|each| each.name == *context);
-            deployed.map_or(Ok(()), |deployed| edits.depend(&deployed.path, owner))?;
         }
+        let deployed = project.model.contexts.iter().find(|each| each.name == *context);
+        deployed.map_or(Ok(()), |deployed| edits.depend(&deployed.path, owner))?;
     }
     Ok(())
-}
-
-#[derive(Template)]
-#[template(path = "scaffold/handler.txt")]
-struct Handler<'a> {
-    context: &'a str,
-    owner: &'a str,
-    kind: &'a str,
-    role: Role,
-    title: String,
-    handler: &'a str,
-    function: &'a str,
-    message: String,
-    response: String,
-}
-
-/// What each context in Rust must now implement.
-fn handlers(Project { model, .. }: &Project, kind: &NewKind<'_>, contexts: &[String]) -> String {
-    let (layout, NewKind { owner, name, role, .. }) = (Layout::new(model), *kind);
-    let handler = |context| {
-        let unit = model.units.iter().position(|unit| unit.name == owner)?;
-        let at = model.units[unit].kinds.iter().position(|kind| kind.name == name)?;
-        let (kind, names) = (&model.units[unit].kinds[at], &layout.units[unit].kinds[at]);
-        let (handler, function) = (&*names.handler, &*names.function);
-        let [message, response] = [Some(kind.message), kind.response.and_then(Value::type_id)]
-            .map(|id| id.map_or_else(|| "symbolon_core::Empty".to_owned(), |id| spelled(&layout, id)));
-        let title = (if role == Role::Event { format!("on_{name}") } else { name.to_owned() }).to_upper_camel_case();
-        render(&Handler { context, owner, kind: name, role, title, handler, function, message, response }).ok()
-    };
-    let is_foreign =
-        |name: &str| model.contexts.iter().any(|each| each.name == name && each.language != Language::Rust);
-    contexts
-        .iter()
-        .map(String::as_str)
-        .filter(|context| !is_foreign(context))
-        .filter_map(handler)
-        .map(|text| format!("\n\n{text}"))
-        .collect()
 }

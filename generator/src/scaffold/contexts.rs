@@ -30,14 +30,18 @@ struct Root<'a> {
     sort: Sort,
 }
 
+/// Cargo's own folders, Rust's own crates, and those that a new service depends on.
+const TAKEN_BY_RUST: [&str; 11] =
+    ["alloc", "build", "core", "deps", "examples", "incremental", "proc_macro", "serde", "std", "test", "tokio"];
+
 /// A context's name is also its crate's.
 pub(super) fn check_name(name: &str) -> Result<(), Diagnostic> {
     let is_fit = is_name(name) && snake(name) == name && syn::parse_str::<syn::Ident>(name).is_ok();
-    if is_fit {
-        Ok(())
-    } else {
-        Err(Diagnostic::new(Code::InvalidName, format!("`{name}` cannot be a context's name")))
+    let invalid = Diagnostic::new(Code::InvalidName, format!("`{name}` cannot be a context's name"));
+    if TAKEN_BY_RUST.contains(&name) || name.starts_with("symbolon_") {
+        return Err(invalid.help("its service's crate could not have that name; choose another"));
     }
+    if is_fit { Ok(()) } else { Err(invalid) }
 }
 
 fn taken(what: String) -> Diagnostic {
@@ -49,7 +53,8 @@ pub(super) fn owner(project: &Project, name: &str, edits: &mut Edits<'_>) -> Res
     if catalogue.owners.contains_key(name) {
         return Err(taken(format!("`{name}` is an owner")));
     }
-    let include = catalogue.include.first().map_or("contracts", String::as_str);
+    let usual = catalogue.include.iter().find(|root| *root == "contracts");
+    let include = usual.or(catalogue.include.first()).map_or("contracts", String::as_str);
     edits
         .create(&format!("{include}/{name}/v1/{name}.proto"), &format!("syntax = \"proto3\";\n\npackage {name}.v1;"))?;
     edits.list(CATALOGUE, &["owners", name], "files", &format!("{name}/v1/*.proto"))?;

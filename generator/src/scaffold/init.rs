@@ -7,7 +7,6 @@ use askama::Template;
 use super::contexts::{Sort, service};
 use super::runtime::Runtime;
 use super::{Edits, refuse, render};
-use crate::Mode;
 use crate::diagnostics::{Diagnostic, Diagnostics, Stop};
 
 #[derive(Template)]
@@ -42,8 +41,7 @@ macro_rules! starter {
 
 /// Gives what to do next.
 pub(crate) fn init(root: &Path, runtime: Option<&str>, diagnostics: &mut Diagnostics) -> Result<String, Stop> {
-    let edits = files(root, runtime).map_err(|problem| refuse(diagnostics, problem))?;
-    edits.apply(diagnostics, |diagnostics| crate::pipeline(root, Mode::Write, diagnostics))?;
+    files(root, runtime).map_err(|problem| refuse(diagnostics, problem))?.apply(diagnostics)?;
     Ok(format!("Made a system in {}. Its README.md says how to test and run it.", root.display()))
 }
 

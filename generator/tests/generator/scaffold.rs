@@ -28,6 +28,11 @@ fn init_overwrites_nothing() {
     other.write("broker.json", "mine");
     let (code, printed) = run(&other, "init .");
     assert!(code == 2 && printed.contains("`broker.json`") && !other.path("Cargo.toml").exists(), "{printed}");
+
+    let (other, page) = (Project::empty(), "generated/docs/README.md");
+    let (code, printed) = run(other.write(page, "mine"), "init .");
+    assert!(code == 2 && printed.contains(page) && other.read(page) == "mine", "{printed}");
+    assert_eq!(files_under(&other.path(""), ""), [page]);
 }
 
 #[test]
@@ -72,6 +77,31 @@ fn add_only_inserts_and_grants_only_what_is_named() {
 }
 
 #[test]
+fn a_manifest_gains_only_the_crates_that_it_lacks() {
+    let (project, manifest) = (Project::classroom(), "services/api/Cargo.toml");
+    let own = "[package]\nname = 'api'\n\n[dependencies] # ours\n";
+    let rest = "\n[dependencies.catalog-model]\npath = 'x'\n\n[dev-dependencies]\ncatalog-messaging = '1'\n";
+    project.write(manifest, format!("{own}{rest}"));
+    assert_eq!(run(&project, "add query catalog.find --caller api").0, 0);
+    let added = "catalog-messaging = { path = \"../../generated/rust/catalog-messaging\" }\n";
+    assert_eq!(project.read(manifest), format!("{own}{added}{rest}"));
+    let (_, printed) = run(&project, "add query estimates.guess --caller api");
+    assert!(printed.contains("`estimates` sees no actor"), "{printed}");
+}
+
+#[test]
+fn an_input_keeps_its_link_and_its_mode() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let project = Project::classroom();
+    std::fs::rename(project.path(BROKER), project.path("grants.json")).unwrap();
+    std::fs::set_permissions(project.path("grants.json"), PermissionsExt::from_mode(0o640)).unwrap();
+    symlink("grants.json", project.path(BROKER)).unwrap();
+    assert_eq!(run(&project, "add query catalog.find --caller api").0, 0);
+    assert!(project.path(BROKER).is_symlink() && project.read("grants.json").contains("\"find\""));
+    assert_eq!(project.path(BROKER).metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
 fn a_refused_addition_leaves_everything_as_it_was() {
     let project = Project::generated();
     let before = inputs(&project);
@@ -85,6 +115,8 @@ fn a_refused_addition_leaves_everything_as_it_was() {
         ("add gateway web", "`api` is the gateway"),
         ("add owner shared", "reserved"),
         ("add owner ../up", "cannot be"),
+        ("add context tokio", "crate"),
+        ("add event catalog.exercise_retired --private --subscriber catalog", "not private"),
     ] {
         let (code, printed) = run(&project, words);
         assert!(code == 2 && printed.contains(says), "{words}: {printed}");

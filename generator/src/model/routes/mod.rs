@@ -1,7 +1,7 @@
 //! The gateway's routes, checked against the contracts and the grants.
 
 mod exposure;
-mod path;
+pub(crate) mod path;
 
 use symbolon_wire::Role;
 use symbolon_wire::http::Form;

@@ -9,8 +9,13 @@ use crate::config::is_name;
 /// A router has a limit of its own, not far above this.
 const MAX_PARAMETERS: usize = 16;
 
-fn variable(segment: &str) -> Option<&str> {
+pub(crate) fn variable(segment: &str) -> Option<&str> {
     segment.strip_prefix('{')?.strip_suffix('}')
+}
+
+/// Without its parameters' names.
+pub(crate) fn shape(path: &str) -> String {
+    Vec::from_iter(path.split('/').map(|segment| variable(segment).map_or(segment, |_| "{}"))).join("/")
 }
 
 /// The method, the path and the names of its parameters.
@@ -54,9 +59,7 @@ impl Taken {
         if [OPENAPI_PATH, CONNECTION_TOKEN_PATH, SUBSCRIPTION_TOKEN_PATH].contains(&path) {
             return Err(format!("the gateway serves `{path}` itself"));
         }
-        let shape =
-            Vec::from_iter(path.split('/').map(|segment| variable(segment).map_or(segment, |_| "{}"))).join("/");
-        let (spelling, methods) = self.0.entry(shape).or_insert_with(|| (path.to_owned(), HashSet::new()));
+        let (spelling, methods) = self.0.entry(shape(path)).or_insert_with(|| (path.to_owned(), HashSet::new()));
         match methods.insert(method.to_owned()) {
             false => Err(format!("`{method} {spelling}` is a route already")),
             true if spelling != path => Err(format!("another route spells this path `{spelling}`")),
