@@ -195,9 +195,11 @@ async fn read(deployment: &Deployment, context: &str, name: &str, ids: &[String]
     let reader = stand_in::start(manifest).await?;
     let transport = reader.transport();
     let session = Session { transport: &*transport, view: manifest.sends[0], id: Uuid::now_v7() };
+    let mut found = session.open(ids).await?;
     let checkpoint = loop {
-        if let Some(checkpoint) = session.open(ids).await? {
-            break checkpoint;
+        match found {
+            Some(checkpoint) => break checkpoint,
+            None => found = session.ask_again(ids).await?,
         }
     };
     for number in 0..checkpoint.pages {

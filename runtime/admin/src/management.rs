@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use percent_encoding::percent_decode_str;
-use reqwest::{Certificate, Client, Method, StatusCode};
+use reqwest::{Client, Method, StatusCode};
 use serde_json::Value;
 use url::Url;
 
@@ -35,14 +35,10 @@ impl Management {
         base.set_username("").and_then(|()| base.set_password(None)).map_err(|()| invalid())?;
         base.set_path(base.clone().path().trim_end_matches('/').trim_end_matches("/api"));
 
-        symbolon_runtime::parts::install_tls();
-        let mut client = Client::builder().connect_timeout(Duration::from_secs(10)).timeout(Duration::from_secs(300));
+        let client = symbolon_runtime::parts::http_client(ca_file).map_err(anyhow::Error::msg)?;
+        let mut client = client.connect_timeout(Duration::from_secs(10)).timeout(Duration::from_secs(300));
         if matches!(base.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
             client = client.no_proxy();
-        }
-        if let Some(path) = ca_file {
-            let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-            client = client.tls_certs_merge(Certificate::from_pem_bundle(&pem)?);
         }
         Ok(Self { client: client.build()?, base, user, password })
     }

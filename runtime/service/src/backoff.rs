@@ -19,9 +19,9 @@ impl Backoff {
     }
 
     pub(crate) fn next(&mut self) -> Duration {
-        let wait = self.next.mul_f64(0.5 + fastrand::f64() / 2.0).max(self.first);
+        let wait = jittered(self.next, self.first);
         self.next = (self.next * 2).min(self.longest);
-        whole_milliseconds(wait)
+        wait
     }
 
     pub(crate) async fn wait(&mut self) {
@@ -31,6 +31,10 @@ impl Backoff {
     pub(crate) fn reset(&mut self) {
         self.next = self.first;
     }
+}
+
+pub(crate) fn jittered(longest: Duration, shortest: Duration) -> Duration {
+    whole_milliseconds(longest.mul_f64(0.5 + fastrand::f64() / 2.0).max(shortest))
 }
 
 /// Timers round a fraction by where the clock stands, and then a seeded test would not repeat its run.

@@ -6,8 +6,9 @@ use symbolon_core::{Aggregate, Reader};
 use symbolon_wire::{CommandRegistration, Manifest, QueryRegistration, Transport};
 use tokio_util::sync::CancellationToken;
 
-use crate::aggregates::{Decider, Keeps, Kept, Projects};
+use crate::aggregates::{Keeps, Projects};
 use crate::client::LateClient;
+use crate::dispatch::{Decider, Kept};
 use crate::lifecycle::Hook;
 use crate::reader::{LateStore, StoreReader};
 use crate::subscribers::Subscriber;

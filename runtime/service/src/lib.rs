@@ -44,12 +44,12 @@ pub use telemetry::trace::current as trace_headers;
 /// What the test kit and the administrator's tools need in order to stand in for a deployment.
 #[doc(hidden)]
 pub mod parts {
+    #[cfg(feature = "http-client")]
+    pub use crate::adaptors::http::client::builder as http_client;
     pub use crate::adaptors::messaging::Amqp;
     #[cfg(feature = "postgres")]
     pub use crate::adaptors::persistence::{Postgres, migrations};
-    #[cfg(feature = "http-client")]
-    pub use crate::adaptors::{http::client as http_client, install_tls};
-    pub use crate::checkpoint::{Progress, Report, Wanted};
+    pub use crate::checkpoint::{Progress, Wanted};
     pub use crate::clock::Clock;
     pub use crate::dispatch::derived_id;
     pub use crate::node::Adaptors;

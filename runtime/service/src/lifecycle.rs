@@ -61,7 +61,7 @@ impl Service {
 
     /// Waits until `/readyz` would say yes.
     pub async fn ready(&self) {
-        self.node.metrics.readiness.becomes(true).await;
+        self.node.metrics.readiness.until_ready().await;
     }
 
     /// Where `/livez`, `/readyz` and `/metrics` are served. The test kit opens no port.

@@ -13,7 +13,7 @@ use symbolon_wire::names;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use crate::backoff::{Backoff, whole_milliseconds};
+use crate::backoff::{Backoff, jittered};
 use crate::dispatch::reply_message;
 use crate::node::Node;
 use crate::ports::store::{Claimed, LEASE, REALTIME, Row, Setback, Settlement, Store};
@@ -110,7 +110,7 @@ impl Relay {
     async fn poll(self: Arc<Self>) {
         let (node, mut outage) = (&self.node, Backoff::new(Duration::from_secs(1), Duration::from_secs(30)));
         while let Some(claim) = node.draining.run_until_cancelled(self.store.claim()).await {
-            upkeep::note_database(node, claim.as_ref().err());
+            upkeep::note_claim(node, claim.as_ref().err());
             let was_due = matches!(claim, Ok(Some(_)));
             let worked = match claim {
                 Ok(claimed) => self.send_claimed(claimed.unwrap_or_default()).await,
@@ -137,5 +137,5 @@ impl Relay {
 /// max(1, uniform(w/2, w)) seconds, where w = min(2^(generation − 1), 300).
 fn wait_after(generation: u32) -> Duration {
     let longest = 2_u32.saturating_pow(generation.saturating_sub(1)).min(LONGEST_WAIT_SECONDS);
-    whole_milliseconds(Duration::from_secs_f64((f64::from(longest) * (0.5 + fastrand::f64() / 2.0)).max(1.0)))
+    jittered(Duration::from_secs(longest.into()), Duration::from_secs(1))
 }

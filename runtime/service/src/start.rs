@@ -7,7 +7,7 @@ use symbolon_wire::{Role, names};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::adaptors::http::serve_health;
+use crate::adaptors::http::health::serve_health;
 use crate::adaptors::messaging::Amqp;
 use crate::checkpoint::{Copy, views};
 use crate::client::Client;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use symbolon_core::{BoxFuture, Timestamp};
 use symbolon_runtime::ports::checkpoints::*;
-use symbolon_runtime::ports::store::{Home, NewRow, StoreError, Stored};
+use symbolon_runtime::ports::store::{Home, NewRow, Stored};
 use symbolon_wire::Bytes;
 use tokio::time::Instant;
 
@@ -35,7 +35,7 @@ impl Snapshots for MemoryStore {
                 let found: Vec<_> =
                     found.map(|((_, id), (version, state))| (id.clone(), *version, state.clone())).collect();
                 let is_last = found.len() < range.limit;
-                pages.extend(pager.add(found, is_last).map_err(|fault| StoreError::Permanent(fault.to_string()))?);
+                pages.extend(pager.add(found, is_last)?);
             }
             tables
                 .checkpoints

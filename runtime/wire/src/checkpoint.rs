@@ -107,7 +107,16 @@ fn unreadable(what: impl std::fmt::Display) -> CallError {
 impl Session<'_> {
     /// `None` while it is being made. The owner waits a little before it says so.
     pub async fn open(self, ids: &[String]) -> Result<Option<Checkpoint>, CallError> {
-        Ok(self.ask(Operation::Open, Request { ids: ids.to_vec(), ..Request::default() }).await?.checkpoint)
+        self.open_by(Call::new(), ids).await
+    }
+
+    /// After a `None`. It makes one attempt, since another would begin a failed snapshot anew and hide the failure.
+    pub async fn ask_again(self, ids: &[String]) -> Result<Option<Checkpoint>, CallError> {
+        self.open_by(Call::new().once(), ids).await
+    }
+
+    async fn open_by(self, call: Call, ids: &[String]) -> Result<Option<Checkpoint>, CallError> {
+        Ok(self.send(call, Operation::Open, Request { ids: ids.to_vec(), ..Request::default() }).await?.checkpoint)
     }
 
     pub async fn manifest(self, page: u32) -> Result<ManifestPage, CallError> {
@@ -135,18 +144,18 @@ impl Session<'_> {
     }
 
     async fn ask(self, operation: Operation, request: Request) -> Result<Response, CallError> {
+        self.send(Call::new(), operation, request).await
+    }
+
+    async fn send(self, call: Call, operation: Operation, request: Request) -> Result<Response, CallError> {
         let request = Request {
             view: self.view.name.to_owned(),
             checkpoint_id: self.id.to_string(),
             operation: operation.into(),
             ..request
         };
-        let request = Outgoing {
-            kind: self.view,
-            call: Call::new().within(TIMEOUT),
-            target: None,
-            payload: request.encode_to_vec(),
-        };
+        let request =
+            Outgoing { kind: self.view, call: call.within(TIMEOUT), target: None, payload: request.encode_to_vec() };
         Response::decode(self.transport.send(request).await?.response).map_err(unreadable)
     }
 }

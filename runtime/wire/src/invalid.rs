@@ -4,7 +4,8 @@ use std::fmt;
 
 use symbolon_core::Refusal;
 
-/// A broken rule and the path of the field that broke it. It never holds a payload value.
+/// A broken rule and the path of the field that broke it. It holds no payload value, except that one
+/// from reading JSON, which goes back to its sender alone, may quote it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invalid(Box<(String, Problem)>);
 

@@ -54,7 +54,6 @@ fn append(file: &Path, line: String) {
 
 /// A killed replica's metrics go with it, so it notes them as it goes.
 async fn note_duplicates(health: String, file: PathBuf) {
-    symbolon_runtime::parts::install_tls();
     let mut noted = 0;
     loop {
         tokio::time::sleep(Duration::from_millis(200)).await;

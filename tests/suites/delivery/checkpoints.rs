@@ -9,6 +9,7 @@ use symbolon_runtime::ports::checkpoints::Range;
 use symbolon_runtime::ports::store::{Home, State};
 use symbolon_runtime::{Documents, Service};
 use symbolon_testkit::{Disturbance, System};
+use symbolon_tests::counters::Counter;
 use symbolon_tests::listener::{self, Copied, TotalsTable};
 use symbolon_tests::real::{Real, counters, repository};
 use symbolon_tests::testbed::{self, Probe};
@@ -376,6 +377,38 @@ async fn practice_fills_a_new_database_before_it_saves_a_plan() {
     let call = call().acting_as(symbolon_core::Actor::new("ada")).to("p");
     assert_eq!(practice_messaging::Client::new(api.transport()).save_plan(call, plan).await.unwrap().version, 1);
     assert!(admin(&real, &["checkpoint", "status"]).await.1.contains("converged"));
+}
+
+#[tokio::test]
+async fn requests_stop_waiting_for_a_first_load_whose_slow_snapshots_keep_failing() {
+    use practice_model::PracticeQueries;
+    let real = Real::classroom().await;
+    let slow_failure = "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1.2); RAISE disk_full; END';
+        CREATE TRIGGER fail AFTER INSERT ON symbolon.checkpoints EXECUTE FUNCTION fail()";
+    real.execute_in("catalog", slow_failure).await;
+    let (_catalog, _practice) = (Process::ready(&real, "catalog").await, Process::ready(&real, "practice").await);
+    let api = real.start(Service::builder(api_context::MANIFEST)).await;
+    let (call, query) =
+        (call().acting_as(symbolon_core::Actor::new("ada")), practice_model::v1::GetPlan { id: "p".into() });
+    assert_eq!(
+        refusal(practice_messaging::Client::new(api.transport()).get_plan(call, query).await).code,
+        Code::NotFound
+    );
+    assert!(admin(&real, &["checkpoint", "status"]).await.1.contains("UNAVAILABLE"));
+}
+
+#[tokio::test]
+async fn a_snapshot_that_meets_a_newer_document_is_soon_tried_again() {
+    let system = System::of(repository().join("tests/owners"));
+    let given = |schema, json| system.given_document::<Counter<false>>("testbed", "c", schema, json);
+    given(4, "{}");
+    let _owner = system.start_apart(testbed::service(&Probe::new())).await;
+    let consumer = system.start_apart(listener::follower(false)).await;
+    system.advance(Duration::from_secs(20)).await;
+    assert_eq!(last_converged(&consumer), 0);
+    given(1, r#"{"count": 40}"#);
+    system.advance(Duration::from_secs(60)).await;
+    assert!(last_converged(&consumer) > 0);
 }
 
 #[tokio::test]

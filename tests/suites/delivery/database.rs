@@ -136,6 +136,64 @@ async fn an_outage_longer_than_all_retries_uses_up_none() {
 }
 
 #[tokio::test]
+async fn a_full_disk_uses_up_no_attempts() {
+    let real = Real::testbed().await;
+    real.execute(
+        "CREATE SEQUENCE tries; GRANT ALL ON tries TO PUBLIC;
+         CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN IF nextval(''tries'') <= 10 THEN RAISE disk_full; END IF; RETURN NULL; END';
+         CREATE TRIGGER no_room AFTER INSERT ON symbolon.outcomes EXECUTE FUNCTION no_room()",
+    )
+    .await;
+    let (owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    assert_eq!(client.bump(call().once().to("c"), bump(1, Plain)).await.unwrap().version, 1);
+    assert_eq!(real.number("testbed", "SELECT last_value FROM tries").await, 11);
+    assert_eq!(metric(&owner.metrics(), "messages_total", "retried"), 0.0);
+}
+
+#[tokio::test]
+async fn a_standby_is_an_outage_until_it_is_promoted() {
+    let real = Real::testbed().await;
+    let (owner, (_caller, client)) = (Process::ready(&real, "testbed").await, real.caller(PEER).await);
+    let name = real.deployment.principal("testbed");
+    let set_read_only = async |value: &str| {
+        let change = format!("ALTER ROLE {name} SET default_transaction_read_only = {value}");
+        real.execute(&change).await;
+        real.execute(&format!("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '{name}'")).await;
+    };
+    set_read_only("on").await;
+    let (answer, ()) = tokio::join!(client.bump(call().once().to("c"), bump(1, Plain)), async {
+        let says_so = async || http(&owner.health, "/readyz").await.unwrap().1.contains("writes to the database");
+        eventually("the cause", says_so).await;
+        set_read_only("off").await;
+    });
+    assert_eq!(answer.unwrap().version, 1);
+    owner.readiness_becomes(200).await;
+}
+
+#[tokio::test]
+async fn of_a_stale_and_a_current_commit_in_one_batch_only_the_current_wins() {
+    use symbolon_core::{Uuid, staged::Change};
+    use symbolon_runtime::ports::store::{CommandKey, Commit, Committed, Decided, Home, Outcome, Store};
+    let real = Real::testbed().await;
+    let store = symbolon_runtime::parts::Postgres::new(&real.variables["TESTBED_DATABASE_URL"], 2).unwrap();
+    let wins = async |loaded| {
+        let (request, answer) = Default::default();
+        let outcome = Outcome { fingerprint: Vec::new(), request, version: Some(loaded + 1), answer };
+        let commit = Commit {
+            home: Home { name: "counter", keeper: std::any::TypeId::of::<()>(), table: None }.into(),
+            aggregate_id: "c".into(),
+            command: CommandKey { caller: "peer", command_id: Uuid::new_v4(), request_id: Uuid::new_v4() },
+            decision: Some(Decided { loaded, change: Some(Change::Keep), outcome }),
+            rows: Vec::new(),
+        };
+        matches!(store.commit(commit).await.unwrap(), Committed::Yes)
+    };
+    assert!(wins(0).await);
+    assert_eq!(tokio::join!(wins(0), wins(1)), (false, true));
+}
+
+#[tokio::test]
 async fn an_old_document_is_upgraded_and_a_newer_one_is_left_alone() {
     let real = Real::testbed().await;
     real.execute(r#"INSERT INTO symbolon.aggregates VALUES ('counter', 'old', 4, true, 1, '{"count": 40}'), ('counter', 'new', 4, true, 4, '{"total": 1, "note": ""}')"#).await;

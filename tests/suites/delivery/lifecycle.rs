@@ -125,7 +125,10 @@ async fn scenario_15_sigterm_lets_a_slow_handler_finish() {
 #[tokio::test]
 async fn logs_are_json_and_hold_no_payload_or_password() {
     let real = Real::testbed().await;
-    let mut owner = Process::spawn(real.program("testbed").env("RUST_LOG", "trace"), "testbed");
+    let mut owner = Process::spawn(
+        real.program("testbed").env("RUST_LOG", "trace,lapin::channel=trace,sqlx::query=trace"),
+        "testbed",
+    );
     let (_caller, client) = real.caller(PEER).await;
     let failing = Echo { data: b"private payload".to_vec(), ..echo(Behaviour::FailForGood) };
     assert!(client.echo(call().correlated_with("action-1"), failing).await.is_err());
@@ -141,6 +144,7 @@ async fn logs_are_json_and_hold_no_payload_or_password() {
 
     let log = owner.log();
     let lines: Vec<serde_json::Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(!log.contains(r#""target":"lapin"#) && !log.contains(r#""target":"sqlx"#));
     let failure = lines.iter().find(|line| line["level"] == "ERROR").unwrap();
     assert_eq!(
         (&failure["span"]["caller"], &failure["span"]["correlation_id"]),

@@ -4,23 +4,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Client, Url};
+use reqwest::{RequestBuilder, Url};
 use serde_json::Value;
 use symbolon_core::BoxFuture;
 use symbolon_wire::{Bytes, names};
 use tokio::sync::{mpsc, oneshot};
 
+use super::batching::Batching;
 use crate::Settings;
 use crate::ports::{Browsers, Published};
 
-const BATCH: usize = 256;
-const BATCH_BYTES: usize = 1 << 20;
 /// Well within a row's lease.
 const TIMEOUT: Duration = Duration::from_secs(2);
+const BATCHING: Batching =
+    Batching { members: 256, bytes: 1 << 20, at_once: 1, head_start: TIMEOUT, pace: Duration::ZERO };
 
 type Job = (Bytes, oneshot::Sender<Published>);
 
-/// Its queue needs no bound: the relay bounds the rows on their way.
 struct Centrifugo(mpsc::UnboundedSender<Job>);
 
 pub(crate) fn centrifugo(context: &str, url: &str, settings: &Settings) -> Result<Arc<dyn Browsers>, String> {
@@ -36,9 +36,9 @@ pub(crate) fn centrifugo(context: &str, url: &str, settings: &Settings) -> Resul
     let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
     headers.insert("x-api-key", key);
     let client =
-        crate::adaptors::http::client(settings.ca_file.as_deref())?.default_headers(headers).timeout(TIMEOUT).build();
-    let (jobs, waiting) = mpsc::unbounded_channel();
-    tokio::spawn(run(client.map_err(|error| error.to_string())?, url, waiting));
+        super::http::client::builder(settings.ca_file.as_deref())?.default_headers(headers).timeout(TIMEOUT).build();
+    let client = client.map_err(|error| error.to_string())?;
+    let jobs = BATCHING.start(|(update, _): &Job| update.len(), move |jobs| send(client.post(url.clone()), jobs));
     Ok(Arc::new(Centrifugo(jobs)))
 }
 
@@ -50,30 +50,19 @@ impl Browsers for Centrifugo {
     }
 }
 
-async fn run(client: Client, url: Url, mut waiting: mpsc::UnboundedReceiver<Job>) {
-    while let Some(first) = waiting.recv().await {
-        let (mut body, mut callers) = (br#"{"commands":["#.to_vec(), Vec::new());
-        let jobs = [first].into_iter().chain(std::iter::from_fn(|| waiting.try_recv().ok()));
-        for (update, done) in jobs.filter(|(_, done)| !done.is_closed()) {
-            let comma: &[u8] = if callers.is_empty() { b"" } else { b"," };
-            [comma, br#"{"publish":"#, &update, b"}"].iter().for_each(|part| body.extend_from_slice(part));
-            callers.push(done);
-            if callers.len() == BATCH || body.len() > BATCH_BYTES {
-                break;
-            }
-        }
-        if callers.is_empty() {
-            continue;
-        }
-        body.extend_from_slice(b"]}");
-        let answer =
-            async { client.post(url.clone()).body(body).send().await?.error_for_status()?.json::<Value>().await };
-        let answer = answer.await.map_err(|error| format!("Centrifugo failed: {}", error.without_url()));
-        for (place, done) in callers.into_iter().enumerate() {
-            let _ = done.send(
-                answer.as_ref().map_or_else(|cause| Published::Unknown(cause.clone()), |answer| outcome(answer, place)),
-            );
-        }
+async fn send(request: RequestBuilder, mut jobs: Vec<Job>) {
+    jobs.retain(|(_, done)| !done.is_closed());
+    if jobs.is_empty() {
+        return;
+    }
+    let updates = Vec::from_iter(jobs.iter().map(|(update, _)| &update[..])).join(&br#"},{"publish":"#[..]);
+    let body = [br#"{"commands":[{"publish":"#, &updates[..], b"}]}"].concat();
+    let answer = async { request.body(body).send().await?.error_for_status()?.json::<Value>().await };
+    let answer = answer.await.map_err(|error| format!("Centrifugo failed: {}", error.without_url()));
+    for (place, (_, done)) in jobs.into_iter().enumerate() {
+        let _ = done.send(
+            answer.as_ref().map_or_else(|cause| Published::Unknown(cause.clone()), |answer| outcome(answer, place)),
+        );
     }
 }
 

@@ -17,7 +17,7 @@ use symbolon_wire::{Bytes, Kind, Payload, Typed, ViewRegistration, decode, encod
 use crate::aggregates::{Keeps, Projects};
 use crate::ports::store::{Home, State};
 use crate::{Builder, Registration};
-pub use progress::{Progress, Report, Wanted};
+pub use progress::{Progress, Wanted};
 pub(crate) use server::views;
 
 type Shown = Result<Option<Vec<u8>>, Fault>;

@@ -41,7 +41,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn differences(&self) -> [(&'static str, u64); 4] {
+    pub(crate) fn differences(&self) -> [(&'static str, u64); 4] {
         [("missing", self.missing), ("stale", self.stale), ("different", self.different), ("surplus", self.surplus)]
     }
 
@@ -60,8 +60,8 @@ impl Report {
 pub struct Run {
     pub id: Uuid,
     /// On the consumer's database's clock, and before the snapshot.
-    pub asked_at: Timestamp,
-    pub owner_has_answered: bool,
+    pub(crate) asked_at: Timestamp,
+    pub(crate) owner_has_answered: bool,
     pub checkpoint: Option<Checkpoint>,
     pub next_page: u32,
     pub report: Report,

@@ -64,7 +64,9 @@ impl Follower {
             if let Some(checkpoint) = run.checkpoint.clone() {
                 break checkpoint;
             }
-            (run.checkpoint, run.owner_has_answered) = (session.open(&run.report.wanted.ids).await?, true);
+            let ids = &run.report.wanted.ids;
+            let found = if run.owner_has_answered { session.ask_again(ids).await } else { session.open(ids).await };
+            (run.checkpoint, run.owner_has_answered) = (found?, true);
             self.answered.cancel();
             if let Some(checkpoint) = run.checkpoint.as_ref().filter(|_| run.report.wanted.is_whole_repair()) {
                 self.follow.epoch = checkpoint.epoch;
@@ -116,7 +118,11 @@ impl Follower {
     }
 
     async fn note(&mut self, run: &Run) -> Result<bool, Fault> {
-        (self.progress.run, self.progress.error, self.progress.errors) = (Some(run.clone()), None, 0);
+        // That a snapshot is being made is no progress: it may fail as the last one did.
+        if run.checkpoint.is_some() {
+            (self.progress.error, self.progress.errors) = (None, 0);
+        }
+        self.progress.run = Some(run.clone());
         self.keep_holding().await
     }
 

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use symbolon_wire::Bytes;
 use symbolon_wire::metadata::CommandMetadata;
 
-use crate::aggregates::Decider;
+use super::Decider;
 use crate::ports::store::Outcome;
 
 const HALF: usize = 16;

@@ -14,7 +14,7 @@ mod staging;
 mod turns;
 mod worker;
 
-pub(crate) use command::Commands;
+pub(crate) use command::{Commands, Decider, Kept};
 pub(crate) use event::Events;
 pub(crate) use guard::cut_short;
 pub(crate) use query::Queries;

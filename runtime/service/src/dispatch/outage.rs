@@ -12,19 +12,33 @@ const BROKEN_CONNECTIONS: usize = 8;
 
 pub(super) struct Trouble {
     fault: Fault,
-    /// A connection broke, so a commit may have happened.
-    is_doubtful: bool,
+    cause: Cause,
+}
+
+#[derive(PartialEq)]
+enum Cause {
+    /// Its own, unless the database turns out to be away.
+    Message,
+    /// It broke, so a commit may have happened.
+    Connection,
+    /// The database takes no writes, which no ping shows.
+    Database,
 }
 
 impl From<Fault> for Trouble {
     fn from(fault: Fault) -> Self {
-        Self { fault, is_doubtful: false }
+        Self { fault, cause: Cause::Message }
     }
 }
 
 impl From<StoreError> for Trouble {
     fn from(error: StoreError) -> Self {
-        Self { is_doubtful: matches!(error, StoreError::Unavailable(_)), fault: error.into() }
+        let cause = match error {
+            StoreError::Unavailable(_) => Cause::Connection,
+            StoreError::Unwritable(_) => Cause::Database,
+            StoreError::Passing(_) | StoreError::Permanent(_) => Cause::Message,
+        };
+        Self { fault: error.into(), cause }
     }
 }
 
@@ -35,15 +49,19 @@ where
     E: Into<Trouble>,
     Step: Future<Output = Result<T, E>>,
 {
-    let (mut broken, mut backoff) = (0, Backoff::brisk());
+    let (mut broken, mut has_said, mut backoff) = (0, false, Backoff::brisk());
     loop {
-        let Trouble { fault, is_doubtful } = match step().await {
+        let Trouble { fault, cause } = match step().await {
             Ok(value) => return Ok(value),
             Err(error) => error.into(),
         };
-        if !fault.is_passing() || store.ping().await.is_ok() {
+        if cause == Cause::Database {
+            if !std::mem::replace(&mut has_said, true) {
+                tracing::warn!(error = %fault, "the database takes no writes, so this message waits");
+            }
+        } else if !fault.is_passing() || store.ping().await.is_ok() {
             broken += 1;
-            if !is_doubtful || broken > BROKEN_CONNECTIONS {
+            if cause == Cause::Message || broken > BROKEN_CONNECTIONS {
                 return Err(fault);
             }
         }

@@ -34,7 +34,7 @@ pub enum Published {
     Routed,
     /// No queue is bound for it.
     Returned,
-    /// It was not handed to the broker, or its queue refused it.
+    /// It was not handed to the broker.
     NotSent(String),
     /// A queue may have it.
     Unknown(String),

@@ -16,7 +16,7 @@ use super::checkpoints::{Copies, Snapshots};
 pub const LEASE: Duration = Duration::from_secs(5);
 
 /// The outbox key of an update for browsers. A routing key always has dots.
-pub const REALTIME: &str = "realtime";
+pub(crate) const REALTIME: &str = "realtime";
 
 /// Where one type of aggregate, or one read model, is kept.
 pub struct Home {
@@ -149,7 +149,7 @@ impl ReceiptKey {
     }
 
     /// That a checkpoint's marker has arrived.
-    pub fn marker(id: Uuid) -> Self {
+    pub(crate) fn marker(id: Uuid) -> Self {
         Self { id, subscription: "(marker)" }
     }
 }
@@ -218,6 +218,8 @@ pub struct Backlog {
 pub enum StoreError {
     /// The database cannot be reached. A commit may or may not have happened.
     Unavailable(String),
+    /// It answers, but is a standby or has a full disk. Nothing was written.
+    Unwritable(String),
     Passing(String),
     Permanent(String),
 }
@@ -225,9 +227,17 @@ pub enum StoreError {
 impl From<StoreError> for Fault {
     fn from(error: StoreError) -> Self {
         match error {
-            StoreError::Unavailable(cause) | StoreError::Passing(cause) => Self::passing(cause),
+            StoreError::Unavailable(cause) | StoreError::Unwritable(cause) | StoreError::Passing(cause) => {
+                Self::passing(cause)
+            }
             StoreError::Permanent(cause) => Self::permanent(cause),
         }
+    }
+}
+
+impl From<Fault> for StoreError {
+    fn from(fault: Fault) -> Self {
+        if fault.is_passing() { Self::Passing(fault.to_string()) } else { Self::Permanent(fault.to_string()) }
     }
 }
 

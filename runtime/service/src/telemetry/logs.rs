@@ -54,5 +54,9 @@ fn log_panic(panic: &std::panic::PanicHookInfo<'_>) {
 
 /// These log frames and rows, which hold payloads and passwords.
 pub(super) fn without_drivers(levels: Targets) -> Targets {
-    levels.with_targets(["lapin", "amq_protocol", "sqlx"].map(|driver| (driver, LevelFilter::OFF)))
+    let drivers = ["lapin", "amq_protocol", "sqlx"];
+    // The longest target that matches wins, so a driver's module must not be named either.
+    let others = levels.iter().filter(|(target, _)| !drivers.iter().any(|driver| target.starts_with(driver)));
+    let default = levels.default_level().unwrap_or(LevelFilter::OFF);
+    Targets::from_iter(others.chain(drivers.map(|driver| (driver, LevelFilter::OFF)))).with_default(default)
 }

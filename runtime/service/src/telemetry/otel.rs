@@ -24,7 +24,7 @@ impl Exporter {
         if !is_set("OTEL_EXPORTER_OTLP_ENDPOINT") && !is_set("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") {
             return Ok(None);
         }
-        crate::adaptors::install_tls();
+        crate::adaptors::http::client::install_tls();
         let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build();
         let exporter = exporter.map_err(|_| StartError::new("the OTEL_EXPORTER_OTLP_* variables are not valid"))?;
         let resource = if is_set("OTEL_SERVICE_NAME") {

@@ -17,7 +17,7 @@ impl Readiness {
         self.0.borrow().iter().cloned().collect()
     }
 
-    pub(crate) async fn becomes(&self, ready: bool) {
-        let _ = self.0.subscribe().wait_for(|waiting| waiting.is_empty() == ready).await;
+    pub(crate) async fn until_ready(&self) {
+        let _ = self.0.subscribe().wait_for(BTreeSet::is_empty).await;
     }
 }

@@ -6,7 +6,7 @@ pub use sqlx;
 use sqlx::{PgConnection, PgPool};
 use symbolon_core::{Aggregate, Enumeration, Fault, Projection, Refusal};
 
-use super::connection::Error;
+use super::error::Error;
 use super::migrations::Migration;
 use crate::Builder;
 

@@ -8,7 +8,8 @@ use sqlx::PgConnection;
 use symbolon_core::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
-use super::connection::{Error, PATIENCE, Pool, ping, with_connection};
+use super::connection::{PATIENCE, Pool, ping, with_connection};
+use super::error::Error;
 use crate::adaptors::batching::Batching;
 use crate::ports::store::StoreError;
 
@@ -72,9 +73,10 @@ fn run<W: Work>(pool: Pool, members: Vec<W::Member>, mut done: Vec<Done<W>>) -> 
         .await
         {
             Ok(results) => done.into_iter().zip(results).for_each(|(done, result)| drop(done.send(Ok(result)))),
+            Err(Error::Store(outage @ StoreError::Unwritable(_))) => fail_all::<W>(done, &outage),
             // One member can break its connection, or be slow, while the database is well.
             Err(Error::Store(outage @ StoreError::Unavailable(_))) if is_shared && ping(&pool).await.is_err() => {
-                done.into_iter().for_each(|done| drop(done.send(Err(outage.clone()))))
+                fail_all::<W>(done, &outage)
             }
             Err(_) if is_shared => {
                 for (member, done) in Arc::into_inner(members).unwrap_or_default().into_iter().zip(done) {
@@ -84,4 +86,8 @@ fn run<W: Work>(pool: Pool, members: Vec<W::Member>, mut done: Vec<Done<W>>) -> 
             Err(error) => drop(done.pop().map(|done| done.send(W::failed(error)))),
         }
     })
+}
+
+fn fail_all<W: Work>(done: Vec<Done<W>>, outage: &StoreError) {
+    done.into_iter().for_each(|done| drop(done.send(Err(outage.clone()))));
 }

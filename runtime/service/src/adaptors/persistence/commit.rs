@@ -1,5 +1,6 @@
 //! Committing decisions. Documents take one statement; own tables add their saves to its transaction.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use sqlx::PgConnection;
@@ -7,10 +8,10 @@ use symbolon_core::BoxFuture;
 use symbolon_core::staged::Change;
 
 use super::batch::Work;
-use super::connection::{Error, begin, finish};
-use super::load::column;
-use super::outbox::stored_headers;
+use super::columns::{column, stored_document, stored_headers};
+use super::error::Error;
 use super::table::{AnyTable, by_table};
+use super::transaction::{begin, finish};
 use crate::ports::store::{Commit, Committed, LEASE, Outcome, State, StoreError};
 
 pub(super) struct Commits;
@@ -28,6 +29,9 @@ impl Work for Commits {
 
     fn run(connection: &mut PgConnection, commits: Arc<Vec<Commit>>) -> BoxFuture<'_, Result<Vec<Committed>, Error>> {
         Box::pin(async move {
+            if changes_one_aggregate_twice(&commits) {
+                return Err(Error::Lost);
+            }
             let won = if commits.iter().any(saves_to_own_table) {
                 begin(connection, commits.len()).await?;
                 let won = write_with_own_tables(connection, &commits).await;
@@ -63,9 +67,15 @@ fn presence(commit: &Commit) -> Option<bool> {
 
 fn document(commit: &Commit) -> Option<(i32, &str)> {
     match change(commit)? {
-        Change::Save(State::Document { schema, json }) => Some((schema.cast_signed(), json)),
+        Change::Save(state) => stored_document(state),
         _ => None,
     }
+}
+
+/// The statement knows a winner by its aggregate, so such members must go on alone.
+fn changes_one_aggregate_twice(commits: &[Commit]) -> bool {
+    let mut changed = HashSet::new();
+    commits.iter().any(|commit| change(commit).is_some() && !changed.insert((commit.home.name, &commit.aggregate_id)))
 }
 
 fn saves_to_own_table(commit: &Commit) -> bool {

@@ -6,12 +6,12 @@ use sqlx::PgConnection;
 use symbolon_core::{BoxFuture, Projection};
 
 use super::batch::Work;
-use super::connection::{Error, begin, finish};
-use super::load::column;
-use super::outbox::stored_headers;
+use super::columns::{column, stored_document, stored_headers};
+use super::error::Error;
 use super::read_model::AnyModel;
 use super::table::by_table;
-use crate::ports::store::{Consumed, Consumption, LEASE, Projected, ReceiptKey, State, StoreError};
+use super::transaction::{begin, finish};
+use crate::ports::store::{Consumed, Consumption, LEASE, Projected, ReceiptKey, StoreError};
 
 pub(super) struct Consumptions;
 
@@ -55,7 +55,7 @@ fn guarded(member: &Consumption) -> Option<&Projected> {
 
 fn document(member: &Consumption) -> Option<(i32, &str)> {
     match &member.projected.as_ref()?.change {
-        Projection::Replace(State::Document { schema, json }) => Some((schema.cast_signed(), json)),
+        Projection::Replace(state) => stored_document(state),
         _ => None,
     }
 }

@@ -6,10 +6,11 @@ use sqlx::PgConnection;
 use symbolon_core::{BoxFuture, Versioned};
 
 use super::batch::Work;
-use super::connection::{Error, begin_snapshot, finish};
-use super::load::{column, document};
+use super::columns::{column, document};
+use super::error::Error;
 use super::read_model::AnyModel;
 use super::table::by_table;
+use super::transaction::{begin_snapshot, finish};
 use crate::ports::store::{Home, State};
 
 pub(super) struct CopyReads;

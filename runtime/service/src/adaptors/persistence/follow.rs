@@ -7,13 +7,15 @@ use std::time::Duration;
 use sqlx::PgConnection;
 use symbolon_core::{BoxFuture, Projection, Timestamp};
 
-use super::connection::{Error, Pool, begin, finish, run};
-use super::load::{column, document};
+use super::columns::{column, document, stored_document};
+use super::connection::{Pool, run};
+use super::error::Error;
 use super::read_model::AnyModel;
 use super::snapshots::{in_range, ranged};
 use super::table::own;
+use super::transaction::{begin, finish};
 use crate::ports::checkpoints::{Copies, Follow, Held, Mend, Range};
-use crate::ports::store::{Guard, Home, Projected, State, Stored};
+use crate::ports::store::{Guard, Home, Projected, Stored};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const IDS_AT_ONCE: u32 = 2000;
@@ -143,10 +145,7 @@ async fn scan(connection: &mut PgConnection, home: &Home, stream: &str, range: &
 }
 
 async fn mend(connection: &mut PgConnection, home: &Arc<Home>, stream: &str, mends: Vec<Mend>) -> Result<(), Error> {
-    let documents = column(&mends, |mend| match &mend.state {
-        Some(Some(State::Document { schema, json })) => Some((schema.cast_signed(), json.as_str())),
-        _ => None,
-    });
+    let documents = column(&mends, |mend| stored_document(mend.state.as_ref()?.as_ref()?));
     let mended: Vec<String> =
         sqlx::query_scalar("SELECT symbolon.mend($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)")
             .bind(home.name)

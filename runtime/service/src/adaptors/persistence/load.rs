@@ -7,9 +7,11 @@ use sqlx::{PgConnection, Row};
 use symbolon_core::BoxFuture;
 
 use super::batch::Work;
-use super::connection::{Error, begin_snapshot, finish};
+use super::columns::{column, document};
+use super::error::Error;
 use super::table::{AnyTable, by_table};
-use crate::ports::store::{Loaded, Lookup, Outcome, Receipt, State};
+use super::transaction::{begin_snapshot, finish};
+use crate::ports::store::{Loaded, Lookup, Outcome, Receipt};
 
 pub(super) struct Loads;
 
@@ -28,10 +30,6 @@ impl Work for Loads {
             finish(connection, loaded).await
         })
     }
-}
-
-pub(super) fn column<'a, M, T>(members: &'a [M], value: impl FnMut(&'a M) -> T) -> Vec<T> {
-    members.iter().map(value).collect()
 }
 
 async fn load(connection: &mut PgConnection, lookups: &[Lookup]) -> Result<Vec<Loaded>, Error> {
@@ -78,8 +76,4 @@ fn read(row: &PgRow, loaded: &mut Loaded) -> sqlx::Result<()> {
         });
     }
     Ok(())
-}
-
-pub(super) fn document(schema: Option<i32>, json: Option<String>) -> Option<State> {
-    schema.zip(json).map(|(schema, json)| State::Document { schema: schema.cast_unsigned(), json })
 }

@@ -51,7 +51,7 @@ pub async fn applied(connection: &mut PgConnection, history: &'static str) -> sq
 pub(super) async fn problems(
     connection: &mut PgConnection,
     own: &[Migration],
-) -> Result<Vec<String>, super::connection::Error> {
+) -> Result<Vec<String>, super::error::Error> {
     let mut problems = Vec::new();
     for (history, whose, needed) in
         [(RUNTIME_HISTORY, "the runtime's", &runtime()[..]), (CONTEXT_HISTORY, "the context's", own)]

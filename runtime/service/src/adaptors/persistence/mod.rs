@@ -2,18 +2,22 @@
 
 pub mod api;
 mod batch;
+mod columns;
 mod commit;
 mod connection;
 mod consume;
 mod copies;
+mod error;
 mod follow;
 mod load;
 #[doc(hidden)]
 pub mod migrations;
 mod outbox;
+mod purge;
 mod read_model;
 mod snapshots;
 mod table;
+mod transaction;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -138,7 +142,7 @@ impl Store for Postgres {
     }
 
     fn purge(&self, retention: Duration) -> Stored<'_, u64> {
-        connection::run(&self.pool, move |connection| Box::pin(outbox::purge(connection, retention)))
+        connection::run(&self.pool, move |connection| Box::pin(purge::purge(connection, retention)))
     }
 
     fn ping(&self) -> Stored<'_, ()> {

@@ -7,17 +7,12 @@ use sqlx::PgConnection;
 use symbolon_core::{BoxFuture, Uuid};
 
 use super::batch::Work;
-use super::connection::Error;
-use super::load::column;
+use super::columns::column;
+use super::error::Error;
 use crate::ports::store::{Backlog, Claimed, LEASE, Row, Settlement};
 
 const CLAIM_ROWS: i32 = 512;
 const CLAIM_BYTES: i64 = 16 << 20;
-const PURGE_ROWS: i64 = 1000;
-
-pub(super) fn stored_headers(row: &Row) -> Option<String> {
-    (!row.headers.is_empty()).then(|| serde_json::json!(row.headers).to_string())
-}
 
 pub(super) async fn claim(connection: &mut PgConnection) -> Result<Option<Vec<Claimed>>, Error> {
     type Leased = (Uuid, String, String, Option<String>, Option<Vec<u8>>, i32, bool);
@@ -69,26 +64,4 @@ pub(super) async fn backlog(connection: &mut PgConnection) -> Result<Backlog, Er
         WHERE finished_at IS NULL AND available_at <= now() + interval '5 minutes' AND created_at <= now()";
     let (rows, seconds): (i64, f64) = sqlx::query_as(statement).fetch_one(connection).await?;
     Ok(Backlog { rows: rows.unsigned_abs(), oldest: Duration::try_from_secs_f64(seconds).unwrap_or_default() })
-}
-
-pub(super) async fn purge(connection: &mut PgConnection, retention: Duration) -> Result<u64, Error> {
-    let expired = "DELETE FROM symbolon.checkpoints WHERE number =
-        (SELECT number FROM symbolon.checkpoints WHERE expires_at < now() LIMIT 1 FOR UPDATE SKIP LOCKED)";
-    let mut deleted = sqlx::query(expired).execute(&mut *connection).await?.rows_affected();
-    for statement in [
-        "DELETE FROM symbolon.outcomes WHERE ctid = ANY (ARRAY(SELECT ctid FROM symbolon.outcomes
-         WHERE created_at < now() - make_interval(secs => $1) ORDER BY created_at LIMIT $2 FOR UPDATE SKIP LOCKED))",
-        "DELETE FROM symbolon.receipts WHERE ctid = ANY (ARRAY(SELECT ctid FROM symbolon.receipts
-         WHERE created_at < now() - make_interval(secs => $1) ORDER BY created_at LIMIT $2 FOR UPDATE SKIP LOCKED))",
-        "DELETE FROM symbolon.outbox WHERE ctid = ANY (ARRAY(SELECT ctid FROM symbolon.outbox
-         WHERE finished_at < now() - make_interval(secs => $1) ORDER BY finished_at LIMIT $2 FOR UPDATE SKIP LOCKED))",
-    ] {
-        deleted += sqlx::query(statement)
-            .bind(retention.as_secs_f64())
-            .bind(PURGE_ROWS)
-            .execute(&mut *connection)
-            .await?
-            .rows_affected();
-    }
-    Ok(deleted)
 }

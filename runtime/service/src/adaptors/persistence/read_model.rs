@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 use symbolon_core::{Aggregate, BoxFuture, Fault};
 
 use super::api::{ReadModel, Update};
-use super::connection::Error;
+use super::error::Error;
 use super::table::{own_keeper, permanent, typed};
 use crate::aggregates::{Keeper, Projects};
 use crate::ports::store::{Projected, State};

@@ -8,10 +8,11 @@ use sqlx::postgres::PgArguments;
 use sqlx::query::QueryAs;
 use symbolon_wire::Bytes;
 
-use super::connection::{Error, Pool, finish, run, with_connection};
-use super::load::{column, document};
-use super::outbox::stored_headers;
-use super::table::{AnyTable, own, permanent};
+use super::columns::{column, document, stored_headers};
+use super::connection::{Pool, run, with_connection};
+use super::error::Error;
+use super::table::{AnyTable, own};
+use super::transaction::finish;
 use crate::ports::checkpoints::{CheckpointKey, NewCheckpoint, Part, Range, Scanned, Snapshots};
 use crate::ports::store::{Home, LEASE, Stored};
 
@@ -116,7 +117,9 @@ async fn make(
     let mut pages = 0..;
     while let Some((home, range)) = pager.next() {
         let (aggregates, is_last) = scan(connection, &home, range).await?;
-        for (page, place) in pager.add(aggregates, is_last).map_err(permanent)?.into_iter().zip(&mut pages) {
+        for (page, place) in
+            pager.add(aggregates, is_last).map_err(|fault| Error::Store(fault.into()))?.into_iter().zip(&mut pages)
+        {
             let insert = sqlx::query("INSERT INTO symbolon.checkpoint_pages VALUES ($1, $2, $3, $4)")
                 .bind(number)
                 .bind::<i32>(place);

@@ -9,7 +9,7 @@ use symbolon_core::{Aggregate, BoxFuture, Fault, HandlerError};
 use symbolon_wire::Failure;
 
 use super::api::{SaveError, Table, Write};
-use super::connection::Error;
+use super::error::Error;
 use crate::aggregates::{Keeper, Keeps};
 use crate::ports::store::{Home, State, StoreError};
 

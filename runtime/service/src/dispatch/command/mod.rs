@@ -1,5 +1,6 @@
 //! An owner's commands. `way` follows one from delivery to acknowledgement.
 
+mod decider;
 mod rows;
 mod valid;
 mod way;
@@ -12,10 +13,10 @@ use symbolon_wire::{Owner, Role, names};
 use super::admission::Gate;
 use super::staging::Staging;
 use super::turns::Turns;
-use crate::aggregates::Decider;
 use crate::node::Node;
 use crate::ports::store::Store;
 use crate::relay::Relay;
+pub(crate) use decider::{Decider, Kept};
 
 pub(crate) struct Commands {
     node: Arc<Node>,

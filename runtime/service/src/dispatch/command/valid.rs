@@ -6,7 +6,8 @@ use symbolon_core::{CommandContext, Refusal, Timestamp};
 use symbolon_wire::Bytes;
 use symbolon_wire::metadata::CommandMetadata;
 
-use crate::aggregates::{Decider, is_aggregate_id};
+use super::Decider;
+use crate::aggregates::{ID_RULE, is_aggregate_id};
 use crate::clock::{FURTHEST_AHEAD, until};
 use crate::dispatch::admission::Known;
 use crate::dispatch::fingerprint::Fingerprint;
@@ -42,10 +43,7 @@ impl<'a> Command<'a> {
         let request = request::context(caller, metadata, reply.is_some(), now)?;
         let command_id = request::uuid(&metadata.command_id, "command_id")?;
         if !is_aggregate_id(&metadata.aggregate_id) {
-            return Err(Refusal::invalid_argument(
-                "metadata.aggregate_id",
-                "it must be 1 to 255 bytes, without U+0000",
-            ));
+            return Err(Refusal::invalid_argument("metadata.aggregate_id", ID_RULE));
         }
         let issued_at = request::time(metadata.issued_at, "issued_at")?;
         if until(issued_at, now) > FURTHEST_AHEAD {

@@ -6,7 +6,7 @@ use symbolon_wire::metadata::EventMetadata;
 use symbolon_wire::{Bytes, Kind, Role, Visibility, names};
 
 use super::Events;
-use crate::aggregates::is_aggregate_id;
+use crate::aggregates::{ID_RULE, is_aggregate_id};
 use crate::clock::{FURTHEST_AHEAD, until};
 use crate::dispatch::admission::{Refused, sender};
 use crate::dispatch::request::{self, MAX_ID_BYTES};
@@ -57,8 +57,8 @@ pub(super) fn context(metadata: EventMetadata, now: Timestamp) -> Result<(EventC
         metadata;
     let (event_id, occurred_at) = (request::uuid(&event_id, "event_id")?, request::time(occurred_at, "occurred_at")?);
     let rules = [
-        (is_aggregate_id(&stream), "stream", "it must be 1 to 255 bytes, without U+0000"),
-        (is_aggregate_id(&aggregate_id), "aggregate_id", "it must be 1 to 255 bytes, without U+0000"),
+        (is_aggregate_id(&stream), "stream", ID_RULE),
+        (is_aggregate_id(&aggregate_id), "aggregate_id", ID_RULE),
         (i64::try_from(revision | epoch).is_ok(), "revision", "it or its epoch is beyond 2^63 − 1"),
         (correlation_id.len() <= MAX_ID_BYTES, "correlation_id", "it is longer than 255 bytes"),
         (until(occurred_at, now) <= FURTHEST_AHEAD, "occurred_at", "it is more than an hour ahead of this clock"),
