@@ -76,7 +76,7 @@ rules! {
     system: |p| p.replace(CATALOGUE, "classroom", "school") => SystemRenamed CATALOGUE, "\"school\"",
         but |p| p.replace(CATALOGUE, "\"catalog\": {}", "\"catalog\": {\"retry_seconds\": [2]}");
     deployment: |p| p.replace(CATALOGUE, "\"estimates\": { \"persistence\": \"none\" },", "") => OwnerUndeployed CATALOGUE, "\"estimates\"",
-        but |p| p.replace(CATALOGUE, "\"estimates\": { \"persistence\": \"none\" },", "").replace(CATALOGUE, "\"api\": { \"persistence\": \"none\" },", "");
+        but |p| p.replace(CATALOGUE, "\"catalog\": {}", "\"catalog\": {}, \"mailer\": {}");
     owner: |p| p.write(ESTIMATES, p.read(ESTIMATES).replace("owner: \"estimates\"", "owner: \"guesses\""))
             .write(CATALOGUE, p.read(CATALOGUE).replace("\"estimates\"", "\"guesses\"")).replace(BROKER, "estimates", "guesses")
         => OwnerChanged ESTIMATES, "owner",
