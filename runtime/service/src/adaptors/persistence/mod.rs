@@ -53,6 +53,8 @@ impl Postgres {
     /// Opens no connection.
     pub fn new(url: &str, connections: u32) -> Option<Self> {
         let options: PgConnectOptions = url.parse().ok().filter(|_| url.starts_with("postgres"))?;
+        // PgBouncer refuses this start-up parameter, and the server's default loses no digit.
+        let options = options.extra_float_digits(None);
         let pool = PgPoolOptions::new().max_connections(connections.max(1)).acquire_timeout(Duration::from_secs(5));
         let pool = Pool::new(pool.test_before_acquire(false).connect_lazy_with(options));
         Some(Self {
