@@ -23,7 +23,7 @@ use crate::bare::{Publisher, consumer};
 
 pub(crate) const SCHEMA: &str = "
     CREATE SCHEMA usual;
-    CREATE TABLE usual.counters (id text PRIMARY KEY, version bigint NOT NULL, state jsonb NOT NULL);
+    CREATE TABLE usual.counters (id text PRIMARY KEY, version bigint NOT NULL, state jsonb COMPRESSION lz4 NOT NULL);
     CREATE TABLE usual.receipts (caller text, command_id uuid, fingerprint bytea NOT NULL, at timestamptz DEFAULT now(), PRIMARY KEY (caller, command_id));
     CREATE TABLE usual.outcomes (caller text, command_id uuid, version bigint NOT NULL, answer bytea NOT NULL, PRIMARY KEY (caller, command_id));
     CREATE TABLE usual.outbox (n bigserial PRIMARY KEY, id text, exchange text, key text, body bytea, sent_at timestamptz);

@@ -30,6 +30,7 @@ pub fn runtime() -> Vec<Migration> {
         Migration::new("0001_commands.sql", include_str!("../../../migrations/0001_commands.sql")),
         Migration::new("0002_events.sql", include_str!("../../../migrations/0002_events.sql")),
         Migration::new("0003_checkpoints.sql", include_str!("../../../migrations/0003_checkpoints.sql")),
+        Migration::new("0004_compression.sql", include_str!("../../../migrations/0004_compression.sql")),
     ]
 }
 
