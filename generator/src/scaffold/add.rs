@@ -8,6 +8,7 @@ use super::contexts::{check_name, consumer, gateway, owner};
 use super::contract::NewKind;
 use super::handlers::handlers;
 use super::{Edits, refuse};
+use crate::check::Kind;
 use crate::config::{BROKER, CATALOGUE, is_name};
 use crate::diagnostics::{Code, Diagnostic, Diagnostics, Stop};
 use crate::project::Project;
@@ -90,11 +91,15 @@ pub(crate) fn add(root: &Path, addition: Addition, diagnostics: &mut Diagnostics
     let (owner, name) = kind.split_once('.').unwrap_or((&kind, ""));
     let kind = NewKind { owner, name, role, is_private };
     let changed = change(&|edits| add_kind(&project, &kind, &granted, edits))?;
-    let is_new = project.declarations.kinds.get(owner).is_none_or(|kinds| kinds.iter().all(|kind| kind.name != name));
+    let is_new = existing(&project, &kind).is_none();
     let next = if is_new { "Give the message its fields, and run `symbolon gen`." } else { "It is granted." };
     let actors = without_actors(&project, &kind, &granted).unwrap_or_default();
     let contexts = if role == Role::Event { granted } else { Vec::from_iter(is_new.then(|| owner.to_owned())) };
     Ok(changed + next + &actors + &handlers(&Project::read(&tree, &mut Diagnostics::default())?, &kind, &contexts))
+}
+
+fn existing<'a>(project: &'a Project, kind: &NewKind<'_>) -> Option<&'a Kind> {
+    project.declarations.kinds.get(kind.owner)?.iter().find(|each| each.name == kind.name)
 }
 
 /// That is more authority than `--caller` names, so it is only pointed out.
@@ -124,7 +129,7 @@ fn add_kind(
         let invalid = Diagnostic::new(Code::InvalidName, format!("`{name}` cannot be a kind's name"));
         return Err(invalid.help(format!("write it like `{owner}.place_order`")));
     }
-    match project.declarations.kinds.get(owner).and_then(|kinds| kinds.iter().find(|kind| kind.name == name)) {
+    match existing(project, kind) {
         None => kind.write(project, edits)?,
         Some(existing) if kind.is_private && existing.declared.visibility != Visibility::Private => {
             let public = Diagnostic::new(Code::DuplicateKind, format!("`{owner}.{name}` exists, and is not private"));

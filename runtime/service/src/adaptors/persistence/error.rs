@@ -1,6 +1,6 @@
 //! What the database's errors mean.
 
-use symbolon_core::Refusal;
+use symbolon_core::{Fault, Refusal};
 
 use crate::ports::store::{StoreError, unstorable};
 
@@ -22,6 +22,12 @@ impl Error {
 
     pub(super) fn is_outage(&self) -> bool {
         matches!(self, Self::Store(StoreError::Unavailable(_) | StoreError::Unwritable(_)))
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Self::Store(fault.into())
     }
 }
 

@@ -8,7 +8,7 @@ use symbolon_core::{Aggregate, BoxFuture, Fault};
 
 use super::api::{ReadModel, Update};
 use super::error::Error;
-use super::table::{own_keeper, permanent, typed};
+use super::table::{own_keeper, typed};
 use crate::aggregates::{Keeper, Projects};
 use crate::ports::store::{Projected, State};
 
@@ -58,7 +58,7 @@ impl<M: ReadModel> AnyModel for M {
             let updates = changes.into_iter().map(|Projected { stream, id, guard, change, .. }| {
                 Ok(Update { stream, id, revision: guard.revision, change: change.try_map(typed)? })
             });
-            let updates: Vec<_> = updates.collect::<Result<_, Fault>>().map_err(permanent)?;
+            let updates: Vec<_> = updates.collect::<Result<_, Fault>>()?;
             Ok(ReadModel::apply(self, connection, &updates).await?)
         })
     }
@@ -71,7 +71,7 @@ impl<M: ReadModel> AnyModel for M {
         limit: u32,
     ) -> BoxFuture<'a, Result<Vec<String>, Error>> {
         let unlisted = || {
-            permanent(Fault::permanent(format!(
+            Error::from(Fault::permanent(format!(
                 "`{}` follows a view, so its `ReadModel` must implement `ids`",
                 M::State::NAME
             )))

@@ -117,9 +117,7 @@ async fn make(
     let mut pages = 0..;
     while let Some((home, range)) = pager.next() {
         let (aggregates, is_last) = scan(connection, &home, range).await?;
-        for (page, place) in
-            pager.add(aggregates, is_last).map_err(|fault| Error::Store(fault.into()))?.into_iter().zip(&mut pages)
-        {
+        for (page, place) in pager.add(aggregates, is_last)?.into_iter().zip(&mut pages) {
             let insert = sqlx::query("INSERT INTO symbolon.checkpoint_pages VALUES ($1, $2, $3, $4)")
                 .bind(number)
                 .bind::<i32>(place);

@@ -11,7 +11,7 @@ use symbolon_wire::Failure;
 use super::api::{SaveError, Table, Write};
 use super::error::Error;
 use crate::aggregates::{Keeper, Keeps};
-use crate::ports::store::{Home, State, StoreError};
+use crate::ports::store::{Home, State};
 
 /// An id, the version that it will have, and its state unless it is removed.
 type AnyWrite<'a> = (&'a str, u64, Option<&'a State>);
@@ -59,21 +59,17 @@ impl<T: Table> AnyTable for T {
             let writes = writes
                 .into_iter()
                 .map(|(id, version, state)| Ok(Write { id, version, state: state.map(typed).transpose()? }));
-            let writes: Vec<_> = writes.collect::<Result<_, Fault>>().map_err(permanent)?;
+            let writes: Vec<_> = writes.collect::<Result<_, Fault>>()?;
             Table::save(self, connection, &writes).await.map_err(|error| match error {
                 SaveError::Database(error) => error.into(),
                 SaveError::Refused(refusal) => Error::Refused(refusal),
                 SaveError::Rejected(reason) => match HandlerError::Rejected(reason).into() {
                     Failure::Refused(refusal) => Error::Refused(refusal),
-                    Failure::Fault(fault) => permanent(fault),
+                    Failure::Fault(fault) => fault.into(),
                 },
             })
         })
     }
-}
-
-pub(super) fn permanent(fault: Fault) -> Error {
-    Error::Store(StoreError::Permanent(fault.to_string()))
 }
 
 impl<T: Table> Keeps<T::Aggregate> for T {
