@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::real::repository;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Language {
     Python,
     Go,

@@ -37,9 +37,15 @@ pub async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
     soon(what, polling).await;
 }
 
-/// The sum of a metric's series that have `label` in them.
+/// The sum of a metric's series that have `label` in them. A name that the manual does not have is a mistake, and
+/// would otherwise read as 0.
 pub fn metric(text: &str, name: &str, label: &str) -> f64 {
-    let series = text.lines().filter(|line| line.starts_with(&format!("symbolon_{name}")) && line.contains(label));
+    const MANUAL: &str = concat!(include_str!("../../docs/operations.md"), include_str!("../../docs/checkpoints.md"));
+    let is_named =
+        |series: &str| series.strip_prefix("symbolon_").unwrap_or(series).split(['{', ' ']).next() == Some(name);
+    assert!(MANUAL.split('`').any(is_named) && name.contains('_'), "there is no metric `{name}`");
+    assert!(text.ends_with("# EOF\n"), "these are no metrics: {text}");
+    let series = text.lines().filter(|line| is_named(line) && line.contains(label));
     series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
 }
 

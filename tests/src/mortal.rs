@@ -87,8 +87,16 @@ impl Store for Mortal<Postgres> {
         self.inner.consume(consumption)
     }
 
-    fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Option<Versioned<State>>> {
+    fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Vec<(String, Versioned<State>)>> {
         self.inner.read_copy(home, id)
+    }
+
+    fn add_timer(&self, timer: NewRow) -> Stored<'_, ()> {
+        self.inner.add_timer(timer)
+    }
+
+    fn record_handlers(&self, handlers: Handlers) -> Stored<'_, ()> {
+        self.inner.record_handlers(handlers)
     }
 
     fn snapshots(&self) -> &dyn Snapshots {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::time::{Duration, Instant};
 
 use lapin::tcp::OwnedTLSConfig;
 use lapin::{Channel, Connection};
@@ -77,7 +78,11 @@ impl Real {
         ]
         .map(|(name, value)| (name.to_owned(), value.to_owned()));
         let api = Management::new(admin_url, ca_file().as_deref()).unwrap();
-        Self { deployment, api, variables: variables.into(), scratch: TempDir::new().unwrap() }
+        let mut variables = Variables::from(variables);
+        for context in deployment.plan.contexts.iter().filter(|context| context.persisted) {
+            variables.insert(names::variable(&context.name, "CENTRIFUGO_URL"), "off".to_owned());
+        }
+        Self { deployment, api, variables, scratch: TempDir::new().unwrap() }
     }
 
     /// Provisioned and migrated, on these servers.
@@ -196,6 +201,23 @@ impl Real {
             .message_count()
     }
 
+    /// Waits until a work queue has no message that is ready, unacknowledged, on its way out or waiting to be retried.
+    pub async fn until_at_rest(&self, queue: &str) {
+        let context = queue.split('.').next().unwrap();
+        let retries = format!("SELECT count(*) FROM symbolon.outbox WHERE routing_key = '{queue}'");
+        let statistics = async || self.api.get(&["queues", &self.deployment.name, queue]).await.unwrap();
+        // The statistics lag by up to two of their intervals, so they are believed only once they have had that long.
+        let quiet_since = std::cell::Cell::new(Instant::now());
+        let is_at_rest = async || {
+            if self.depth(queue).await > 0 || self.number(context, &retries).await > 0 {
+                quiet_since.set(Instant::now());
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+            quiet_since.get().elapsed() > Duration::from_secs(10) && statistics().await["messages"] == 0
+        };
+        crate::eventually(&format!("`{queue}` to be at rest"), is_at_rest).await;
+    }
+
     /// One of the workspace's programs, with this deployment's variables and no other's.
     pub fn program(&self, name: &str) -> Command {
         let own = std::env::current_exe().unwrap();
@@ -240,6 +262,7 @@ impl Drop for Real {
         let remove = async move {
             let api = Management::new(&admin_url, ca_file().as_deref()).unwrap();
             let _ = api.delete(&["vhosts", &deployment.name]).await;
+            let _ = api.delete(&["global-parameters", &format!("symbolon.{}", deployment.name)]).await;
             for user in deployment.plan.users.iter().map(|user| deployment.principal(&user.context)).chain([inspector])
             {
                 let _ = api.delete(&["users", &user]).await;

@@ -7,6 +7,7 @@ mod kinds;
 mod languages;
 mod reserved;
 mod resolve;
+pub(crate) mod scopes;
 
 use std::collections::{BTreeMap, HashSet};
 

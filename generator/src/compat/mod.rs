@@ -74,7 +74,7 @@ fn baseline(root: &Path, against: &str, diagnostics: &mut Diagnostics) -> Result
             format!("`{against}` has no contracts here yet, so all of them are new"),
         )));
     }
-    let project = Project::read(&tree, diagnostics)?;
+    let project = Project::read_baseline(&tree, diagnostics)?;
     // A comparison of a file with itself could never fail.
     let owned =
         project.contracts.files.values().filter(|file| file.owner.is_some()).map(|file| file.source.path.as_str());

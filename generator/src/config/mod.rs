@@ -233,6 +233,14 @@ pub(crate) struct Caller {
 pub(crate) struct Subscriber {
     /// The events that it receives, each by name.
     pub(crate) kinds: BTreeSet<String>,
+    /// Events reach a subscriber for every id. One that may read only a prefix of a view must say `all` here.
+    pub(crate) scope: Option<EventScope>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum EventScope {
+    All,
 }
 
 pub(crate) fn schema<T: JsonSchema>() -> serde_json::Value {

@@ -186,6 +186,9 @@ codes! {
     GatewayOnly "gateway-only" Error
         "A context other than the gateway has `allow_actor` or a `GATEWAY` kind."
         "Remove it. Only the context named as `gateway` authenticates people.";
+    EventsBeyondScope "events-beyond-scope" Error
+        "A context subscribes to an owner whose view it may read only with a `prefix:` scope."
+        "Events are not filtered by id. Remove the subscription, or allow them all with `\"scope\": \"all\"` in its grant.";
     PrivateKind "private-kind" Error
         "A `PRIVATE` kind is granted to a context other than its owner."
         "Remove the grant, or offer a public kind.";

@@ -79,7 +79,8 @@ pub(super) fn user(
     // An exchange with no topic entry allows every key, so each one within reach gets an entry.
     let mut topics: BTreeMap<String, [String; 2]> = BTreeMap::new();
     let nothing = || [pattern::<&str>(&[], &[]), pattern::<&str>(&[], &[])];
-    let mut writes = Vec::from_iter(traffic.retries().then(|| names::retry_exchange(name)));
+    let mut writes =
+        if traffic.retries() { vec![names::retry_exchange(name), names::due_exchange(name)] } else { Vec::new() };
     for (exchange, keys, used) in [
         (names::out_exchange(name), pattern(&traffic.sends, &[]), !traffic.sends.is_empty()),
         (names::reply_exchange(name), pattern::<&str>(&[], &callers), traffic.replies),
@@ -90,6 +91,8 @@ pub(super) fn user(
         }
     }
     let mut reads: Vec<String> = traffic.queues.iter().map(|(queue, _)| queue.clone()).collect();
+    let delayed = traffic.queues.iter().filter(|(_, role)| !context.persisted && !role.is_read());
+    reads.extend(delayed.map(|(queue, _)| names::delay_queue(queue)));
     for owner in &traffic.awaits {
         topics.entry(names::reply_exchange(owner)).or_insert_with(nothing)[1] =
             pattern::<&str>(&[], &[own_family(owner)]);

@@ -1,8 +1,6 @@
 //! Exchanges, queues and bindings. Bindings are the authority: a context's exchange leads only to
 //! what it was granted, whatever a topic permission lets through.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 use symbolon_wire::{Role, names};
 
@@ -70,7 +68,7 @@ fn add_context(plan: &mut Plan, model: &Model, context: &Context, traffic: &Traf
         (names::reply_exchange(name), "topic", false, traffic.replies),
         (names::dead_exchange(name), "direct", true, !traffic.queues.is_empty()),
         (names::retry_exchange(name), "direct", false, traffic.retries()),
-        (names::due_exchange(name), "direct", true, traffic.retries()),
+        (names::due_exchange(name), "direct", false, traffic.retries()),
         (names::replay_exchange(name), "direct", true, traffic.retries()),
     ];
     let needed = exchanges.into_iter().filter(|(.., needed)| *needed);
@@ -110,15 +108,16 @@ fn add_work_queue(plan: &mut Plan, context: &Context, work: &str, role: Role) {
         return add_queue(plan, name, &dead, bounds.into_iter().chain([kept, ("x-overflow", json!("drop-head"))]));
     }
     // Rejecting a dead letter replays it, with its sender's identity intact.
-    add_queue(plan, name, &dead, dead_letters(names::replay_exchange(name), work).chain([kept]));
+    add_queue(plan, name, &dead, dead_letters(names::replay_exchange(name), work).chain([kept.clone()]));
     bind(plan, names::replay_exchange(name), work, work);
     bind(plan, names::retry_exchange(name), &dead, &dead);
     bind(plan, names::due_exchange(name), work, work);
-    // A message expires only at the head of a queue, so each wait has its own.
-    for seconds in context.retry_seconds.iter().collect::<BTreeSet<_>>() {
-        let delay = names::delay_queue(work, *seconds);
-        let wait = ("x-message-ttl", json!(u64::from(*seconds) * 1000));
-        add_queue(plan, name, &delay, dead_letters(names::due_exchange(name), work).chain([wait]));
+    // A context with a database keeps its retries in its outbox. Any other consumes this queue itself, since a
+    // queue that dead-letters on expiry can stall for minutes after the broker restarts.
+    if !context.persisted {
+        let delay = names::delay_queue(work);
+        let bounds = [("x-max-length-bytes", json!(WORK_QUEUE_BYTES)), ("x-overflow", json!("reject-publish"))];
+        add_queue(plan, name, &delay, bounds.into_iter().chain([kept]));
         bind(plan, names::retry_exchange(name), &delay, &delay);
     }
 }

@@ -56,7 +56,7 @@ func (d *delivery) header(name string) string {
 // The receiver's checks. Broker permissions can be walked around, so nothing reaches a handler without these.
 func (d *delivery) admit() (refusal string) {
 	message, own, owner := &d.message, d.manifest.Context, d.owner.Name
-	// Only the broker writes to the exchanges of retries and of replays.
+	// No other context can write to the exchanges of retries and of replays.
 	usualWay := owner + ".out"
 	if message.UserId == d.user && d.header(callerHeader) == owner {
 		usualWay, d.only = own+".due", d.header(subscriptionHeader)
@@ -105,16 +105,11 @@ func (d *delivery) handle(ctx context.Context) (isKept bool) {
 	if runs.Wait(); isKnown {
 		return !isRefused.Load()
 	}
-	shortest, passes := math.MaxInt, d.count(passesHeader)
-	for _, seconds := range d.manifest.RetrySeconds {
-		if seconds < shortest {
-			shortest = seconds
-		}
-	}
-	if shortest == math.MaxInt || passes >= mostPasses {
+	passes := d.count(passesHeader)
+	if passes >= mostPasses {
 		return d.failed(ctx, d.only, errors.New("this replica does not know the kind or the subscription yet"))
 	}
-	return d.republish(ctx, "delay."+strconv.Itoa(shortest), d.only, amqp.Table{passesHeader: strconv.Itoa(passes + 1)})
+	return d.republish(ctx, "delay", d.only, amqp.Table{passesHeader: strconv.Itoa(passes + 1), dueHeader: dueIn(1)})
 }
 
 func (d *delivery) run(ctx context.Context, subscription Subscription) error {
@@ -180,12 +175,13 @@ func (d *delivery) failed(ctx context.Context, subscription string, fault error)
 	if len(text) > 1000 {
 		text = text[:1000]
 	}
+	changed := amqp.Table{attemptsHeader: strconv.Itoa(before + 1), errorHeader: strings.ToValidUTF8(text, "")}
 	target, fate := "dead", "is dead-lettered"
 	if before < len(d.manifest.RetrySeconds) && !errors.As(fault, &permanent{}) {
-		target, fate = "delay."+strconv.Itoa(d.manifest.RetrySeconds[before]), "will be tried again"
+		target, fate = "delay", "will be tried again"
+		changed[dueHeader] = dueIn(d.manifest.RetrySeconds[before])
 	}
 	d.options.Logger.Printf("symbolon: %q failed in attempt %d, and %s: %q", subscription, before+1, fate, text)
-	changed := amqp.Table{attemptsHeader: strconv.Itoa(before + 1), errorHeader: strings.ToValidUTF8(text, "")}
 	return d.republish(ctx, target, subscription, changed)
 }
 
@@ -199,25 +195,5 @@ func (d *delivery) republish(ctx context.Context, target, subscription string, c
 	for name, value := range changed {
 		headers[name] = value
 	}
-	again := amqp.Publishing{Type: d.message.Type, MessageId: d.message.MessageId, Headers: headers, Body: d.message.Body}
-	queue := d.queue + "." + target
-	d.turn.Lock()
-	defer d.turn.Unlock()
-	for pause := (backoff{}); ctx.Err() == nil; pause.wait(ctx) {
-		select {
-		case outcome := <-d.link.publish(ctx, d.manifest.Context+".retry", queue, again):
-			if outcome == returned {
-				d.options.Logger.Printf("symbolon: the broker lacks %s, so the message is dead-lettered; provision it", queue)
-			}
-			if outcome != unknown {
-				return outcome == routed
-			}
-		case <-d.link.lost:
-			return false
-		case <-ctx.Done():
-			// Its confirm could be taken for the next copy's.
-			d.link.giveUp()
-		}
-	}
-	return false
+	return d.publishCopy(ctx, "retry", d.queue+"."+target, headers)
 }

@@ -128,8 +128,14 @@ func (s *subscriber) consume(ctx context.Context) error {
 		return err
 	}
 	defer l.close()
+	// Handlers that have begun may finish after ctx has ended.
+	handling, abandon := context.WithCancel(context.Background())
+	defer abandon()
 	var deliveries <-chan amqp.Delivery
 	if err := l.promptly(func() (err error) {
+		if err = s.consumeDelays(handling, l); err != nil {
+			return err
+		}
 		if err = l.channel.Qos(s.options.Concurrency, 0, false); err == nil {
 			deliveries, err = l.channel.Consume(s.queue, s.queue, false, false, false, false, nil)
 		}
@@ -138,10 +144,7 @@ func (s *subscriber) consume(ctx context.Context) error {
 		return err
 	}
 
-	// Handlers that have begun may finish after ctx has ended.
-	handling, abandon := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	defer abandon()
 	for isTaking := true; isTaking; {
 		var message amqp.Delivery
 		select {

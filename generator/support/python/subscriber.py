@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from aio_pika.abc import AbstractIncomingMessage
 
 from .codec import decode
+from .delays import DelayQueue, due_in
 from .envelope import EventMetadata, split
 from .errors import Fault, Invalid, PermanentFault
 from .events import Subscription, context_of
@@ -46,15 +47,17 @@ class Subscriber:
 
     async def _consume(self, link: Link) -> None:
         running: set[asyncio.Task[None]] = set()
-        is_taking, turn = True, asyncio.Lock()
+        is_taking = True
+        delays = DelayQueue(link, self.queue)
 
         async def receive(message: AbstractIncomingMessage) -> None:
             if is_taking:
-                running.add(task := asyncio.create_task(_Delivery(self, link, turn, message).settle()))
+                running.add(task := asyncio.create_task(_Delivery(self, link, delays, message).settle()))
                 task.add_done_callback(running.discard)
 
         try:
             async with asyncio.timeout(OPERATION_TIMEOUT):
+                await delays.consume()
                 await link.channel.set_qos(self.settings.limits.concurrency)
                 queue = await link.channel.get_queue(self.queue, ensure=False)
                 tag = await queue.consume(receive)
@@ -71,16 +74,14 @@ class Subscriber:
                 if running:
                     await asyncio.wait(running, timeout=self.settings.limits.drain_timeout)
             finally:
-                for task in running:
+                for task in running | delays.waiting:
                     task.cancel()
                 await link.close()
 
 
 class _Delivery:
-    def __init__(
-        self, subscriber: Subscriber, link: Link, turn: asyncio.Lock, message: AbstractIncomingMessage
-    ) -> None:
-        self.subscriber, self.link, self.turn, self.message = subscriber, link, turn, message
+    def __init__(self, subscriber: Subscriber, link: Link, delays: DelayQueue, message: AbstractIncomingMessage) -> None:
+        self.subscriber, self.link, self.delays, self.message = subscriber, link, delays, message
         self.settings, self.owner = subscriber.settings, subscriber.owner
         self.headers = {name: value for name, value in message.headers.items() if isinstance(value, str)}
         self.trace = {name: self.headers[name] for name in TRACE_HEADERS if name in self.headers}
@@ -102,7 +103,7 @@ class _Delivery:
         message, own, owner = self.message, self.settings.context, self.owner
         if len(message.body) > self.settings.limits.message_bytes:
             raise _Refused("too_large")
-        # Only the broker writes to the exchanges of retries and of replays.
+        # No other context can write to the exchanges of retries and of replays.
         is_copy = message.user_id == self.settings.user and self.headers.get(_CALLER) == owner.name
         if not is_copy and message.user_id != self.settings.user_of(owner.name):
             raise _Refused("not_granted")
@@ -125,9 +126,8 @@ class _Delivery:
         subscriptions = self.subscriber.subscriptions
         if wanted := [each for each in subscriptions if each.event.number == number and only in (None, each.name)]:
             return all(await asyncio.gather(*(self._run(each, metadata, payload) for each in wanted)))
-        passes, delays = self._count(_PASSES), self.settings.manifest.retry_seconds
-        if delays and passes < _MOST_PASSES:
-            return await self._republish(f"delay.{min(delays)}", only, {_PASSES: str(passes + 1)})
+        if (passes := self._count(_PASSES)) < _MOST_PASSES:
+            return await self._republish("delay", only, {_PASSES: str(passes + 1), **due_in(1)})
         return await self._failed(only, Fault("this replica does not know the kind or the subscription yet"))
 
     async def _run(self, subscription: Subscription, metadata: EventMetadata, payload: bytes) -> bool:
@@ -159,28 +159,13 @@ class _Delivery:
         is_last = isinstance(fault, PermanentFault) or before >= len(delays)
         fate = "is dead-lettered" if is_last else "will be tried again"
         log.warning("%s failed in attempt %d, and %s: %r", subscription or "an event", before + 1, fate, error)
-        target = "dead" if is_last else f"delay.{delays[before]}"
-        return await self._republish(target, subscription, {_ATTEMPTS: str(before + 1), _ERROR: error})
+        changed = {_ATTEMPTS: str(before + 1), _ERROR: error}
+        if is_last:
+            return await self._republish("dead", subscription, changed)
+        return await self._republish("delay", subscription, {**changed, **due_in(delays[before])})
 
     async def _republish(self, target: str, subscription: str | None, changed: Mapping[str, str]) -> bool:
         counts = {header: str(self._count(header)) for header in (_ATTEMPTS, _PASSES)}
         own = {_SUBSCRIPTION: subscription} if subscription else {}
-        queue, pauses = f"{self.subscriber.queue}.{target}", waits()
-        while not self.link.lost.is_set():
-            # The driver matches a return by message id, which the copies of one event share.
-            async with self.turn:
-                published = await self.link.publish(
-                    f"{self.settings.context}.retry",
-                    queue,
-                    self.message.body,
-                    label=self.message.type or "",
-                    message_id=self.message.message_id or "",
-                    headers={**self.trace, **counts, _CALLER: self.owner.name, **own, **changed},
-                )
-            if published == "routed":
-                return True
-            if published == "returned":
-                log.error("the broker lacks %s, so the message is dead-lettered; provision it", queue)
-                break
-            await asyncio.sleep(next(pauses))
-        return False
+        headers = {**self.trace, **counts, _CALLER: self.owner.name, **own, **changed}
+        return await self.delays.publish("retry", f"{self.subscriber.queue}.{target}", self.message, headers)

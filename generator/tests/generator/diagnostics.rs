@@ -160,6 +160,7 @@ cases! {
     misspelt_kind: |p| p.replace(BROKER, "save_plan", "safe_plan") => UnknownKind BROKER, "\"safe_plan\"", "did you mean `save_plan`";
     event_for_a_caller: |p| p.replace(BROKER, "\"save_plan\"", "\"plan_saved\"") => WrongRole BROKER, "\"plan_saved\"";
     caller_is_no_consumer: |p| p.replace(CATALOGUE, "[\"api\"]", "[]") => NotAConsumer BROKER, "\"api\"";
+    events_of_every_id_for_a_reader_of_some: |p| p.replace(BROKER, "\"scope\": \"all\"", "\"scope\": \"prefix:a\"") => EventsBeyondScope BROKER, "\"practice\"";
     actor_without_a_gateway: |p| p.replace(BROKER, "\"gateway\": \"api\",", "") => GatewayOnly BROKER, "\"allow_actor\"";
     gateway_kind_for_a_service: |p| p
         .replace(REQUESTS, "query) = {", "query) = {visibility: GATEWAY, ")

@@ -7,10 +7,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::credentials::Credentials;
 use crate::deployment::Deployment;
-use crate::management::Management;
-use crate::{call, checkpoint, database, dead, dev, migrate, note, outbox, provision, say};
+use crate::mode::Mode;
+use crate::{call, checkpoint, database, dead, dev, migrate, note, outbox, provision, recover, say};
 
 const EXAMPLES: &str = r#"Examples:
   symbolon-admin dev -- cargo run --bin orders
@@ -44,20 +43,15 @@ enum Command {
         command: Vec<OsString>,
     },
     /// Make the broker at SYMBOLON_BROKER_ADMIN_URL match generated/broker/plan.json
-    Provision {
-        #[command(flatten)]
-        mode: Mode,
-        /// The address that new credentials name, such as amqps://broker.internal:5671.
-        /// By default, the management API's host and the port that the broker reports
-        #[arg(long, value_name = "URL")]
-        amqp_url: Option<url::Url>,
-    },
+    Provision(provision::Options),
     /// Create each context's database and role at SYMBOLON_DATABASE_ADMIN_URL, and apply migrations
     Migrate(Mode),
     /// Look at, replay or discard dead letters
     #[command(subcommand)]
     Dead(dead::Command),
-    /// Show what is waiting to be published, or publish events again
+    /// Send again the commands and events that never took effect, after a queue or a binding was lost
+    Recover(recover::Options),
+    /// Show or discard what is waiting to be published, or publish events again
     #[command(subcommand)]
     Outbox(outbox::Command),
     /// Compare and repair consumers' copies, and read views
@@ -69,27 +63,6 @@ enum Command {
     Token(dev::TokenOptions),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
-}
-
-#[derive(clap::Args)]
-struct Mode {
-    /// Change nothing; report the differences, and exit 1 if there are any
-    #[arg(long, conflicts_with = "export")]
-    check: bool,
-    /// Connect to nothing; print what to apply to a managed server
-    #[arg(long)]
-    export: bool,
-    /// Where new credentials go. By default, .symbolon/<deployment>.env in the project
-    #[arg(long, value_name = "FILE")]
-    credentials: Option<PathBuf>,
-}
-
-impl Mode {
-    fn credentials(&self, deployment: &Deployment) -> Credentials {
-        self.credentials
-            .clone()
-            .map_or_else(|| Credentials::in_project(&deployment.project, &deployment.name), Credentials::at)
-    }
 }
 
 /// Runs the program with this process's arguments.
@@ -108,11 +81,10 @@ async fn execute(project: &Path, command: Command) -> Result<u8> {
     let deployment = || Deployment::read(project, std::env::var("SYMBOLON_DEPLOYMENT").ok());
     match command {
         Command::Dev { tls, command } => dev::run(&deployment()?, tls.as_deref(), &command).await,
-        Command::Provision { mode, amqp_url } => provision_broker(&deployment()?, &mode, amqp_url).await,
+        Command::Provision(options) => provision::run(&deployment()?, options).await,
+        Command::Recover(options) => recover::run(&deployment()?, options).await,
         Command::Migrate(mode) => migrate_databases(&deployment()?, &mode).await,
-        Command::Outbox(command) => {
-            outbox::run(&database::Server::from_env()?, &deployment()?, command).await.map(|()| 0)
-        }
+        Command::Outbox(command) => outbox::run(&database::Server::from_env()?, &deployment()?, command).await,
         Command::Dead(command) => dead::run(&deployment()?, command).await,
         Command::Token(options) => dev::token(&options).map(say).map(|()| 0),
         Command::Checkpoint(command) => checkpoint::run(&deployment()?, command).await,
@@ -121,34 +93,8 @@ async fn execute(project: &Path, command: Command) -> Result<u8> {
     }
 }
 
-async fn provision_broker(deployment: &Deployment, mode: &Mode, amqp_url: Option<url::Url>) -> Result<u8> {
-    if mode.export {
-        let users: Vec<String> = deployment.plan.users.iter().map(|user| deployment.principal(&user.context)).collect();
-        note(format_args!("Create these users first; importing a user would erase its password: {}", users.join(", ")));
-        say(format_args!("{:#}", provision::export(deployment)));
-        return Ok(0);
-    }
-    let api = Management::from_env()?;
-    if !mode.check {
-        let credentials = mode.credentials(deployment);
-        let mended = provision::apply(&api, deployment, amqp_url, &credentials).await?;
-        mended.iter().for_each(|difference| say(format_args!("mended: {difference}")));
-        if mended.iter().any(provision::Difference::is_new_user) {
-            say(format_args!("New credentials are in {}", credentials.path().display()));
-        }
-    }
-    let (left, kept) = provision::check(&api, deployment).await?;
-    kept.iter().for_each(|queue| {
-        note(format_args!("note: the queue `{queue}` is not in the plan. It is kept; delete it once it is empty"))
-    });
-    left.iter().for_each(say);
-    if left.is_empty() {
-        say(format_args!("The virtual host `{}` matches the plan.", deployment.name));
-    }
-    Ok(u8::from(!left.is_empty()))
-}
-
 async fn migrate_databases(deployment: &Deployment, mode: &Mode) -> Result<u8> {
+    migrate::require_folders(deployment)?;
     if mode.export {
         say(migrate::export(deployment)?);
         return Ok(0);

@@ -26,9 +26,23 @@ impl Server {
     pub async fn connect(&self, database: Option<&str>) -> Result<PgConnection> {
         let mut url = self.without(&["dbname"].map(|key| database.map(|_| key)));
         database.inspect(|database| url.set_path(database));
-        PgConnection::connect(url.as_str())
-            .await
-            .with_context(|| format!("cannot connect to the database `{}`", url.path().trim_start_matches('/')))
+        let connected = PgConnection::connect(url.as_str()).await;
+        let mut connection = connected
+            .with_context(|| format!("cannot connect to the database `{}`", url.path().trim_start_matches('/')))?;
+        // What a command reports as done must survive a crash, whatever the database's default is.
+        let be_durable =
+            "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+        sqlx::raw_sql(be_durable).execute(&mut connection).await?;
+        Ok(connection)
+    }
+
+    /// `None` if `migrate` has yet to create it.
+    pub(crate) async fn connect_if_created(&self, name: &str) -> Result<Option<PgConnection>> {
+        let exists = sqlx::query_scalar("SELECT EXISTS (SELECT FROM pg_database WHERE datname = $1)").bind(name);
+        match exists.fetch_one(&mut self.connect(None).await?).await? {
+            true => self.connect(Some(name)).await.map(Some),
+            false => Ok(None),
+        }
     }
 
     /// A runtime role's URL: the same server and TLS settings, and nothing of the administrator's login.

@@ -22,10 +22,13 @@ pub mod dev;
 pub mod management;
 #[doc(hidden)]
 pub mod migrate;
+mod mode;
 mod outbox;
 mod output;
 #[doc(hidden)]
 pub mod provision;
+mod recover;
+mod setup_login;
 mod stand_in;
 
 pub use cli::run;

@@ -11,6 +11,9 @@ use url::Url;
 
 pub const URL_VARIABLE: &str = "SYMBOLON_BROKER_ADMIN_URL";
 
+/// A little longer than the interval at which a stock broker refreshes its statistics.
+pub(crate) const STATISTICS_LAG: Duration = Duration::from_secs(6);
+
 #[derive(Clone)]
 pub struct Management {
     client: Client,
@@ -48,15 +51,20 @@ impl Management {
     }
 
     pub async fn get(&self, path: &[&str]) -> Result<Value> {
+        self.expect(Method::GET, path, None).await
+    }
+
+    /// `None` if there is no such thing.
+    pub(crate) async fn find(&self, path: &[&str]) -> Result<Option<Value>> {
         self.send(Method::GET, path, None).await
     }
 
     pub async fn put(&self, path: &[&str], body: Value) -> Result<()> {
-        self.send(Method::PUT, path, Some(body)).await.map(drop)
+        self.expect(Method::PUT, path, Some(body)).await.map(drop)
     }
 
     pub async fn post(&self, path: &[&str], body: Value) -> Result<Value> {
-        self.send(Method::POST, path, Some(body)).await
+        self.expect(Method::POST, path, Some(body)).await
     }
 
     /// What is already gone is no error.
@@ -64,7 +72,27 @@ impl Management {
         self.send(Method::DELETE, path, None).await.map(drop)
     }
 
-    async fn send(&self, method: Method, path: &[&str], body: Option<Value>) -> Result<Value> {
+    /// Closes all of a user's connections.
+    pub(crate) async fn disconnect(&self, user: &str) -> Result<()> {
+        if self.send(Method::DELETE, &["connections", "username", user], None).await?.is_some() {
+            return Ok(());
+        }
+        // RabbitMQ has that path only from 3.10.8 on. The list of connections lags, so it is given time.
+        tokio::time::sleep(STATISTICS_LAG).await;
+        let connections = self.get(&["connections"]).await?;
+        for connection in connections.as_array().into_iter().flatten().filter(|each| each["user"] == user) {
+            self.delete(&["connections", connection["name"].as_str().unwrap_or_default()]).await?;
+        }
+        Ok(())
+    }
+
+    async fn expect(&self, method: Method, path: &[&str], body: Option<Value>) -> Result<Value> {
+        let answer = self.send(method.clone(), path, body).await?;
+        answer.with_context(|| format!("{method} /api/{} gave 404 Not Found", path.join("/")))
+    }
+
+    /// `None` for 404.
+    async fn send(&self, method: Method, path: &[&str], body: Option<Value>) -> Result<Option<Value>> {
         let mut url = self.base.clone();
         url.path_segments_mut()
             .map_err(|()| anyhow!("{URL_VARIABLE} has no host"))?
@@ -89,12 +117,19 @@ impl Management {
         let status = response.status();
         let answer: Value = serde_json::from_slice(&response.bytes().await?).unwrap_or_default();
         match status {
-            _ if status.is_success() => Ok(answer),
-            StatusCode::NOT_FOUND if method == Method::DELETE => Ok(answer),
+            _ if status.is_success() => Ok(Some(answer)),
+            StatusCode::NOT_FOUND => Ok(None),
             StatusCode::UNAUTHORIZED => {
                 bail!("the management API refused `{}`, which needs its password and the administrator tag", self.user)
             }
             _ => bail!("{method} {} gave {status}: {}", url.path(), answer["reason"].as_str().unwrap_or("no reason")),
+        }
+    }
+
+    pub(crate) async fn amqp_url_or(&self, given: Option<Url>) -> Result<Url> {
+        match given {
+            Some(url) => Ok(url),
+            None => self.amqp_url().await,
         }
     }
 

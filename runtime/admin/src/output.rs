@@ -1,6 +1,6 @@
 //! What the program prints.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
@@ -13,6 +13,18 @@ pub(crate) fn say(line: impl std::fmt::Display) {
 /// Prints a line that is about the run, and no part of its result.
 pub(crate) fn note(line: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Asks on standard input.
+pub(crate) fn confirm_deletion() -> anyhow::Result<bool> {
+    note(if std::io::stdin().is_terminal() {
+        "Delete these for good? [y/N]"
+    } else {
+        "Delete these for good? Answer y, or pass --yes."
+    });
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
 /// It shows only on a terminal, and goes when it is dropped.

@@ -1,6 +1,6 @@
 //! What a handler knows about the message that it is handling.
 
-use crate::{Call, Refusal, Timestamp, Uuid};
+use crate::{Call, Ids, Refusal, Timestamp, Uuid};
 
 /// The person or tool on whose behalf the gateway sent a request.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,9 +78,17 @@ pub struct CommandContext {
     pub command_id: Uuid,
     /// The one aggregate that the command may change.
     pub aggregate_id: String,
+    /// What [`new_id`](Self::new_id) draws from.
+    pub ids: Ids,
 }
 
 impl CommandContext {
+    /// An id that nobody can guess. When the same command is decided again at the same version, as after a restore
+    /// from a backup, it gets the same ids in the same order.
+    pub fn new_id(&self) -> Uuid {
+        self.ids.draw()
+    }
+
     /// Options for a read made while deciding. A command runs even after its caller has stopped
     /// waiting, so its deadline is not passed on.
     pub fn call(&self) -> Call {

@@ -7,6 +7,7 @@ mod channels;
 mod context;
 mod contract;
 mod error;
+mod ids;
 #[doc(hidden)]
 pub mod json;
 mod repository;
@@ -18,6 +19,7 @@ pub use channels::ChannelPolicy;
 pub use context::{Actor, CommandContext, EventContext, QueryContext};
 pub use contract::{Command, Enumeration, Event, NoRejection};
 pub use error::{Code, Fault, HandlerError, Refusal};
+pub use ids::Ids;
 pub use repository::{Aggregate, Document, Reader, Repository, Versioned};
 pub use subscription::{Effect, Projection, Publication, Reaction, Realtime, Sort};
 pub use uuid::Uuid;

@@ -37,8 +37,15 @@ pub struct Versioned<A> {
 
 /// A query handler's way to an aggregate, wherever that is kept.
 pub trait Reader<A>: Send + Sync {
-    /// `None` if it never existed or was removed.
+    /// `None` if it never existed or was removed. It is a fault if a read model has the id in several streams.
     fn get<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Option<Versioned<A>>, Fault>>;
+
+    /// The same within one stream, such as `catalog.exercise` or just `exercise`. A fake of one stream need not
+    /// implement it.
+    fn get_in<'a>(&'a self, stream: &'a str, id: &'a str) -> BoxFuture<'a, Result<Option<Versioned<A>>, Fault>> {
+        let _ = stream;
+        self.get(id)
+    }
 }
 
 /// A command's aggregate as it was loaded, and what the handler stages for it.

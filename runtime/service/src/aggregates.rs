@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use symbolon_core::{Document, Fault};
 
-use crate::ports::store::{Home, State};
+use crate::ports::store::{Home, ReadsCopies, State};
 
 /// A place for aggregates of type `A`: [`Documents`], or one of the context's own tables.
 pub trait Keeps<A> {
@@ -34,7 +34,12 @@ impl<A: Document> Keeps<A> for Documents {
     fn keeper(self) -> Keeper<A> {
         let encode = |state: A| Ok(State::Document { schema: A::SCHEMA, json: write_document(&state)? });
         Keeper {
-            home: Arc::new(Home { name: A::NAME, keeper: TypeId::of::<(Self, A)>(), table: None }),
+            home: Arc::new(Home {
+                name: A::NAME,
+                keeper: TypeId::of::<(Self, A)>(),
+                table: None,
+                reads_copies: ReadsCopies::default(),
+            }),
             encode,
             decode: read_document,
         }

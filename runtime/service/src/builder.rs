@@ -6,9 +6,10 @@ use symbolon_core::{Aggregate, Reader};
 use symbolon_wire::{CommandRegistration, Manifest, QueryRegistration, Transport};
 use tokio_util::sync::CancellationToken;
 
-use crate::aggregates::{Keeps, Projects};
+use crate::aggregates::{Keeper, Keeps, Projects};
 use crate::client::LateClient;
 use crate::dispatch::{Decider, Kept};
+use crate::first_load::FirstLoads;
 use crate::lifecycle::Hook;
 use crate::reader::{LateStore, StoreReader};
 use crate::subscribers::Subscriber;
@@ -29,6 +30,7 @@ pub struct Builder {
     pub(crate) streams: Vec<crate::checkpoint::Stream>,
     pub(crate) follows: Vec<crate::checkpoint::Copy>,
     pub(crate) store: LateStore,
+    pub(crate) first_loads: FirstLoads,
     /// By a signal, which may come while a resource is still starting.
     pub(crate) asked_to_stop: CancellationToken,
     #[cfg(feature = "postgres")]
@@ -70,6 +72,7 @@ impl Builder {
             streams: Vec::new(),
             follows: Vec::new(),
             store: LateStore::default(),
+            first_loads: FirstLoads::default(),
             asked_to_stop: CancellationToken::new(),
             #[cfg(feature = "postgres")]
             database: Default::default(),
@@ -105,12 +108,22 @@ impl Builder {
     /// A query handler's read port over [`Documents`](crate::Documents) or one of the context's own
     /// tables. It works once the service has started.
     pub fn reader<A: Aggregate>(&self, store: impl Keeps<A>) -> Arc<dyn Reader<A>> {
-        Arc::new(StoreReader { store: self.store.clone(), keeper: store.keeper(), is_read_model: false })
+        Arc::new(self.store_reader(store.keeper(), false))
     }
 
     /// The same over a read model. A state's version is its revision at its owner.
     pub fn projected<T: Aggregate>(&self, store: impl Projects<T>) -> Arc<dyn Reader<T>> {
-        Arc::new(StoreReader { store: self.store.clone(), keeper: store.keeper(), is_read_model: true })
+        Arc::new(self.store_reader(store.keeper(), true))
+    }
+
+    fn store_reader<A>(&self, keeper: Keeper<A>, is_read_model: bool) -> StoreReader<A> {
+        StoreReader {
+            context: self.manifest.context,
+            store: self.store.clone(),
+            first_loads: self.first_loads.clone(),
+            keeper,
+            is_read_model,
+        }
     }
 
     /// The context that this is.

@@ -20,10 +20,12 @@ mod clock;
 mod completeness;
 mod dispatch;
 mod error;
+mod first_load;
 mod lifecycle;
 mod node;
 #[doc(hidden)]
 pub mod ports;
+mod postponed;
 mod reader;
 mod relay;
 mod settings;
@@ -53,6 +55,7 @@ pub mod parts {
     pub use crate::clock::Clock;
     pub use crate::dispatch::derived_id;
     pub use crate::node::Adaptors;
+    pub use crate::postponed::to_row as postponed_row;
     pub use crate::settings::deployment;
     pub use crate::telemetry::trace::{continued, extract};
 }

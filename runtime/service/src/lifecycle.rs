@@ -62,6 +62,9 @@ impl Service {
     /// Waits until `/readyz` would say yes.
     pub async fn ready(&self) {
         self.node.metrics.readiness.until_ready().await;
+        if !self.node.first_loads.awaited().is_empty() {
+            self.node.first_loads.until_all_loaded().await;
+        }
     }
 
     /// Where `/livez`, `/readyz` and `/metrics` are served. The test kit opens no port.

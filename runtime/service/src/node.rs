@@ -10,6 +10,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::Limits;
 use crate::clock::Clock;
+use crate::first_load::FirstLoads;
 use crate::ports::store::Store;
 use crate::ports::{Broker, Browsers};
 use crate::telemetry::Metrics;
@@ -21,7 +22,7 @@ pub struct Adaptors {
     pub broker: Arc<dyn Broker>,
     /// `None` for a context without a database.
     pub store: Option<Arc<dyn Store>>,
-    /// `None` where no browser can be listening.
+    /// `None` until Centrifugo is set up or turned off. Updates then wait in the outbox.
     pub browsers: Option<Arc<dyn Browsers>>,
     pub clock: Clock,
 }
@@ -43,11 +44,12 @@ pub(crate) struct Node {
     pub(crate) work: TaskTracker,
     /// The greatest that each owner's events have had.
     pub(crate) epochs: watch::Sender<HashMap<&'static str, u64>>,
+    pub(crate) first_loads: FirstLoads,
     user_prefix: String,
 }
 
 impl Node {
-    pub(crate) fn new(manifest: Manifest, limits: Limits, adaptors: Adaptors) -> Self {
+    pub(crate) fn new(manifest: Manifest, limits: Limits, adaptors: Adaptors, first_loads: FirstLoads) -> Self {
         Self {
             manifest,
             limits,
@@ -60,6 +62,7 @@ impl Node {
             closed: CancellationToken::new(),
             work: TaskTracker::new(),
             epochs: watch::Sender::default(),
+            first_loads,
             user_prefix: names::principal(&adaptors.deployment, ""),
         }
     }

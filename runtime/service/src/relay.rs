@@ -3,6 +3,7 @@
 //! A row is sent from memory as soon as its commit is certain. If that fails, or there is no room,
 //! its lease or its back-off runs out, and polling picks it up on any replica.
 
+use std::future::ready;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -18,12 +19,15 @@ use crate::dispatch::reply_message;
 use crate::node::Node;
 use crate::ports::store::{Claimed, LEASE, REALTIME, Row, Setback, Settlement, Store};
 use crate::ports::{Message, Published};
-use crate::{locked, upkeep};
+use crate::{locked, postponed};
 
 /// Rows on their way from memory may take 64 MiB, and each counts as at least 8 KiB.
 const ROOM: usize = 8192;
 const ROOM_UNIT_BYTES: usize = 8192;
+const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT_SECONDS: u32 = 300;
+/// Between attempts to reach the broker or the database.
+const LONGEST_OUTAGE_WAIT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Relay {
     node: Arc<Node>,
@@ -42,7 +46,6 @@ impl Relay {
             fresh: Mutex::default(),
         });
         node.spawn_work(Arc::clone(&relay).poll());
-        node.spawn_work(upkeep::run(Arc::clone(node), Arc::clone(&relay.store)));
         relay
     }
 
@@ -65,17 +68,27 @@ impl Relay {
     async fn send(&self, row: Row) -> bool {
         let (id, caller, generation) = (row.id, row.caller.clone(), row.generation);
         let is_realtime = row.routing_key == REALTIME;
+        let is_retry = postponed::is_postponed(&row);
         let publishing = match &self.node.browsers {
             _ if !is_realtime => self.node.broker.publish(self.message(row)),
             Some(browsers) => browsers.publish(row.body),
-            None => Box::pin(async { Published::Routed }),
+            None => {
+                let variable = names::variable(self.node.manifest.context, "CENTRIFUGO_URL");
+                Box::pin(ready(Published::NotSent(format!("{variable} is not set; give it a URL, or `off`"))))
+            }
         };
         let published = timeout(LEASE, publishing).await;
         let published = published.unwrap_or_else(|_| Published::Unknown("it was not confirmed in time".to_owned()));
-        let setback =
-            |error: &str, in_doubt| Some(Setback { error: error.to_owned(), wait: wait_after(generation), in_doubt });
+        let broker_is_away = !is_realtime && matches!(published, Published::NotSent(_));
+        // A back-off that grew while the broker was away would keep the row waiting after its return.
+        let wait = if broker_is_away || is_retry { SHORTEST_WAIT } else { wait_after(generation) };
+        let setback = |error: &str, in_doubt| Some(Setback { error: error.to_owned(), wait, in_doubt });
         let (result, failure) = match &published {
-            Published::Routed if is_realtime && self.node.browsers.is_none() => ("no_centrifugo", None),
+            Published::Routed
+                if is_realtime && self.node.browsers.as_ref().is_some_and(|browsers| browsers.is_off()) =>
+            {
+                ("no_centrifugo", None)
+            }
             Published::Routed => ("published", None),
             Published::Returned => ("returned", setback("no queue is bound for it", false)),
             Published::NotSent(cause) => ("not_sent", setback(cause, false)),
@@ -84,10 +97,14 @@ impl Relay {
         self.node.metrics.relayed(result);
         // If this is lost, the lease runs out and the row is sent once more.
         let _ = self.store.settle(Settlement { id, caller, generation, failure }).await;
-        is_realtime || !matches!(published, Published::NotSent(_))
+        !broker_is_away
     }
 
-    fn message(&self, Row { id, caller, routing_key, headers, body, .. }: Row) -> Message {
+    fn message(&self, row: Row) -> Message {
+        if postponed::is_postponed(&row) {
+            return postponed::to_message(self.node.manifest.context, row);
+        }
+        let Row { id, caller, routing_key, headers, body, .. } = row;
         if caller.is_empty() {
             let exchange = names::out_exchange(self.node.manifest.context);
             return Message {
@@ -108,9 +125,11 @@ impl Relay {
     }
 
     async fn poll(self: Arc<Self>) {
-        let (node, mut outage) = (&self.node, Backoff::new(Duration::from_secs(1), Duration::from_secs(30)));
+        let (node, mut outage) = (&self.node, Backoff::new(SHORTEST_WAIT, LONGEST_OUTAGE_WAIT));
+        let mut _not_ready = None;
         while let Some(claim) = node.draining.run_until_cancelled(self.store.claim()).await {
-            upkeep::note_claim(node, claim.as_ref().err());
+            let error = claim.as_ref().err();
+            _not_ready = error.map(|error| node.metrics.readiness.not_ready("the database", error.to_string()));
             let was_due = matches!(claim, Ok(Some(_)));
             let worked = match claim {
                 Ok(claimed) => self.send_claimed(claimed.unwrap_or_default()).await,
@@ -137,5 +156,5 @@ impl Relay {
 /// max(1, uniform(w/2, w)) seconds, where w = min(2^(generation − 1), 300).
 fn wait_after(generation: u32) -> Duration {
     let longest = 2_u32.saturating_pow(generation.saturating_sub(1)).min(LONGEST_WAIT_SECONDS);
-    jittered(Duration::from_secs(longest.into()), Duration::from_secs(1))
+    jittered(Duration::from_secs(longest.into()), SHORTEST_WAIT)
 }

@@ -19,7 +19,7 @@ pub struct Settings {
     pub database_url: Option<String>,
     /// `<CONTEXT>_HEALTH_ADDR`, or else a free port on loopback.
     pub health_addr: String,
-    /// `<CONTEXT>_CENTRIFUGO_URL`. Without it no browser can be listening, and updates are dropped.
+    /// `<CONTEXT>_CENTRIFUGO_URL`. With `off`, updates for browsers are dropped. Without it, they wait in the outbox.
     pub centrifugo_url: Option<String>,
     /// `<CONTEXT>_CENTRIFUGO_API_KEY`.
     pub centrifugo_api_key: Option<String>,

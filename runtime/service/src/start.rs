@@ -1,6 +1,7 @@
 //! Starting, in one order for every service.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use symbolon_core::{BoxFuture, Fault};
 use symbolon_wire::{Role, names};
@@ -9,16 +10,19 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::adaptors::http::health::serve_health;
 use crate::adaptors::messaging::Amqp;
-use crate::checkpoint::{Copy, views};
+use crate::checkpoint::views;
 use crate::client::Client;
 use crate::clock::Clock;
 use crate::dispatch::{self, Commands, Events, Queries};
 use crate::lifecycle::{LIFECYCLE, Service};
 use crate::node::{Adaptors, Node};
-use crate::ports::Browsers;
 use crate::ports::store::Store;
+use crate::ports::{Browsers, NoBrowsers};
 use crate::relay::Relay;
-use crate::{Builder, Settings, StartError, telemetry};
+use crate::{Builder, Settings, StartError, telemetry, upkeep};
+
+/// How long requests are left in their queues for a first load. After that, only those that need the copy wait.
+const FIRST_LOAD_WAIT: Duration = Duration::from_secs(2);
 
 /// A database that is yet to be connected to and checked.
 pub(crate) type Opening = BoxFuture<'static, Result<Arc<dyn Store>, StartError>>;
@@ -47,9 +51,12 @@ impl Builder {
     /// is waited for in the background; [`Service::ready`] says when it has been.
     pub async fn start(self, settings: Settings) -> Result<Service, StartError> {
         let context = self.manifest.context;
-        let broker = Amqp::new(context, &settings);
+        let stages_messages = !self.commands.is_empty() || !self.subscribers.is_empty();
+        let broker = Amqp::new(context, &settings)
+            .map(|broker| if stages_messages { broker.requiring_size(self.limits.message_bytes) } else { broker });
         let database = self.manifest.persisted.then(|| self.database_from(&settings)).transpose();
-        let browsers = browsers(context, &settings);
+        let browsers =
+            browsers(context, &settings, self.subscribers.iter().find(|each| each.is_realtime).map(|each| each.name));
         let unset =
             [broker.as_ref().err(), database.as_ref().err(), browsers.as_ref().err()].into_iter().flatten().cloned();
         StartError::check(self.problems().into_iter().chain(unset).collect())?;
@@ -67,13 +74,13 @@ impl Builder {
             None => None,
         };
         if let Err(error) = broker.log_in().await
-            && error.login_refused
+            && error.is_permanent
         {
             if let Some(store) = store {
                 store.close().await;
             }
             return Err(StartError::new(format!(
-                "the broker refused {}: {}",
+                "the broker at {} refuses this service: {}",
                 names::variable(context, "BROKER_URL"),
                 error.cause
             )));
@@ -101,14 +108,25 @@ impl Builder {
     }
 
     async fn launch(self, adaptors: Adaptors, health: Option<TcpListener>) -> Result<Service, StartError> {
-        let Self { manifest, limits, client, resources, queries, commands, mut subscribers, streams, follows, .. } =
-            self;
+        let Self {
+            manifest,
+            limits,
+            client,
+            resources,
+            queries,
+            commands,
+            mut subscribers,
+            streams,
+            follows,
+            first_loads,
+            ..
+        } = self;
         for subscriber in &mut subscribers {
             subscriber.is_followed =
                 subscriber.home.as_ref().is_some_and(|home| follows.iter().any(|copy| copy.home.name == home.name));
         }
         let store = adaptors.store.clone().inspect(|store| drop(self.store.set(Arc::clone(store))));
-        let node = Arc::new(Node::new(manifest, limits, adaptors));
+        let node = Arc::new(Node::new(manifest, limits, adaptors, first_loads));
         node.metrics.readiness.set(LIFECYCLE, false);
         client.0.get_or_init(|| Client::new(&node));
         let health_addr = health.as_ref().and_then(|listener| listener.local_addr().ok());
@@ -133,12 +151,19 @@ impl Builder {
         }
         let (context, relay) = (manifest.context, store.map(|store| Relay::start(&node, store)));
         let queue = |role| names::work_queue(context, context, role);
-        // A request would get a wrong answer from a copy that is still empty.
-        let follow = |copy: Copy| Some(copy.follow(&node, relay.as_ref()?, service.transport()));
-        let first_loads: Vec<_> = follows.into_iter().filter_map(follow).collect();
+        if let Some(relay) = &relay {
+            let subscriptions = subscribers.iter().map(|subscriber| (subscriber.name, subscriber.kind.key)).collect();
+            upkeep::start(&node, Arc::clone(&relay.store), subscriptions);
+            follows.into_iter().for_each(|copy| copy.follow(&node, relay, service.transport()));
+        }
         if let Some(owner) = manifest.owner.filter(|_| !queries.is_empty()) {
             let handlers = queries.into_iter().map(|query| (query.kind.key, query.handler)).collect();
-            dispatch::start(&node, queue(Role::Query), Queries::new(&node, owner, Role::Query, handlers), &first_loads);
+            dispatch::start(
+                &node,
+                queue(Role::Query),
+                Queries::new(&node, owner, Role::Query, handlers),
+                FIRST_LOAD_WAIT,
+            );
         }
         if let Some((owner, relay)) = manifest.owner.zip(relay.as_ref()) {
             if !commands.is_empty() {
@@ -146,7 +171,7 @@ impl Builder {
                     &node,
                     queue(Role::Command),
                     Commands::new(&node, owner, commands, Arc::clone(relay)),
-                    &first_loads,
+                    FIRST_LOAD_WAIT,
                 );
             }
             if !streams.is_empty() {
@@ -154,12 +179,12 @@ impl Builder {
                     &node,
                     queue(Role::View),
                     Queries::new(&node, owner, Role::View, views(&node, streams, relay)),
-                    &[],
+                    Duration::ZERO,
                 );
             }
         }
         for events in relay.map(|relay| Events::by_owner(&node, subscribers, &relay)).unwrap_or_default() {
-            dispatch::start(&node, events.queue.clone(), events, &[]);
+            dispatch::start(&node, events.queue.clone(), events, Duration::ZERO);
         }
         node.metrics.readiness.set(LIFECYCLE, true);
         tracing::info!(context, health_addr = health_addr.map(tracing::field::display), "started");
@@ -167,9 +192,19 @@ impl Builder {
     }
 }
 
-fn browsers(context: &str, settings: &Settings) -> Result<Option<Arc<dyn Browsers>>, String> {
-    match &settings.centrifugo_url {
+/// `subscription` names one that gives updates for browsers, if the service has any.
+fn browsers(
+    context: &str,
+    settings: &Settings,
+    subscription: Option<&str>,
+) -> Result<Option<Arc<dyn Browsers>>, String> {
+    match settings.centrifugo_url.as_deref() {
+        None if let Some(name) = subscription => Err(format!(
+            "`{name}` sends updates to browsers, so {} must be Centrifugo's URL, or `off` to drop them",
+            names::variable(context, "CENTRIFUGO_URL")
+        )),
         None => Ok(None),
+        Some(url) if url.eq_ignore_ascii_case("off") => Ok(Some(Arc::new(NoBrowsers))),
         #[cfg(feature = "realtime")]
         Some(url) => crate::adaptors::realtime::centrifugo(context, url, settings).map(Some),
         #[cfg(not(feature = "realtime"))]

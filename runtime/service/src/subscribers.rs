@@ -17,6 +17,7 @@ pub(crate) struct Subscriber {
     pub(crate) name: &'static str,
     /// Running it again would be seen from outside.
     pub(crate) is_effect: bool,
+    pub(crate) is_realtime: bool,
     /// A projection's read model.
     pub(crate) home: Option<Arc<Home>>,
     /// Whether that model follows a view.
@@ -47,6 +48,7 @@ impl Subscriber {
             kind,
             name,
             is_effect: false,
+            is_realtime: false,
             home: None,
             is_followed: false,
             handler: Box::new(Converted(handler, convert)),
@@ -83,7 +85,7 @@ impl<E: Event> Registration for Subscription<Publication<E>> {
 impl Registration for Subscription<Realtime> {
     fn add_to(self, builder: &mut Builder) {
         let notify = |update| Ok(Output::Send(Messages { updates: vec![update], ..Messages::default() }));
-        builder.subscribers.push(Subscriber::new(self, notify));
+        builder.subscribers.push(Subscriber { is_realtime: true, ..Subscriber::new(self, notify) });
     }
 }
 

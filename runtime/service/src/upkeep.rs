@@ -1,45 +1,53 @@
-//! Watching the outbox's backlog, and deleting what is older than the retention period.
+//! Recording what the context handles, watching the outbox's backlog, and deleting what has expired.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::sleep;
 
+use crate::backoff::Backoff;
 use crate::clock::FURTHEST_AHEAD;
 use crate::node::Node;
-use crate::ports::store::{Store, StoreError};
+use crate::ports::store::{Handlers, Store};
 
 const BACKLOG_INTERVAL: Duration = Duration::from_secs(5);
 const PURGE_INTERVAL: Duration = Duration::from_secs(60);
-const DATABASE: &str = "the database";
-const WRITES: &str = "writes to the database";
+const HANDLERS_INTERVAL: Duration = Duration::from_secs(60);
 
-pub(crate) async fn run(node: Arc<Node>, store: Arc<dyn Store>) {
-    let both = async { tokio::join!(watch_backlog(&node, &*store), purge(&node, &*store)) };
-    node.draining.run_until_cancelled(both).await;
+/// `subscriptions` holds each one's name, and its event's key.
+pub(crate) fn start(node: &Arc<Node>, store: Arc<dyn Store>, subscriptions: Vec<(&'static str, &'static str)>) {
+    node.metrics.readiness.set(HANDLERS, false);
+    let owned = Arc::clone(node);
+    node.spawn_work(async move {
+        let (node, store) = (&*owned, &*store);
+        let all = async {
+            tokio::join!(record_handlers(node, store, subscriptions), watch_backlog(node, store), purge(node, store))
+        };
+        node.draining.run_until_cancelled(all).await;
+    });
 }
 
-/// A database that can be read may still refuse the relay's writes.
-pub(crate) fn note_claim(node: &Node, error: Option<&StoreError>) {
-    if matches!(error, Some(StoreError::Unavailable(_))) {
-        return note(node, DATABASE, error);
-    }
-    note(node, WRITES, error);
-    note(node, DATABASE, None);
-}
+const HANDLERS: &str = "the record of its subscriptions";
 
-fn note(node: &Node, part: &str, error: Option<&StoreError>) {
-    match error {
-        _ if !node.metrics.readiness.set(part, error.is_none()) => {}
-        Some(error) => tracing::error!(?error, "the database fails; commands and events wait for it"),
-        None => tracing::info!(part, "the database works again"),
+/// It is repeated, since a replica of another release may have recorded a subscription of ours as dropped.
+async fn record_handlers(node: &Node, store: &dyn Store, subscriptions: Vec<(&'static str, &'static str)>) {
+    let mut is_starting = true;
+    let mut backoff = Backoff::brisk();
+    loop {
+        let handlers = Handlers { subscriptions: subscriptions.clone(), retention: node.limits.retention, is_starting };
+        if store.record_handlers(handlers).await.is_ok() {
+            is_starting = false;
+            node.metrics.readiness.set(HANDLERS, true);
+            sleep(HANDLERS_INTERVAL).await;
+        } else {
+            backoff.wait().await;
+        }
     }
 }
 
 async fn watch_backlog(node: &Node, store: &dyn Store) {
     loop {
         if let Ok(backlog) = store.backlog().await {
-            note(node, DATABASE, None);
             node.metrics.outbox_pending.set(backlog.rows.cast_signed());
             node.metrics.outbox_oldest_seconds.set(backlog.oldest.as_secs().cast_signed());
             if backlog.rows == 0 {

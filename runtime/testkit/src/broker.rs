@@ -1,4 +1,4 @@
-//! The broker port in memory: bindings, prefetch, redelivery, dead-lettering and delays.
+//! The broker port in memory: bindings, prefetch, redelivery and dead-lettering.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
@@ -31,7 +31,6 @@ struct Queue {
     /// With whether each was delivered before.
     ready: VecDeque<(Message, bool)>,
     dead_letters: Option<(String, String)>,
-    delay: Option<Duration>,
     /// How many deliveries it has made.
     delivered: u64,
 }
@@ -44,12 +43,8 @@ impl Server {
         }
         for queue in &plan.queues {
             let text = |name| Some(queue.arguments.get(name)?.as_str()?.to_owned());
-            let delay =
-                queue.arguments.get("x-message-ttl").and_then(serde_json::Value::as_u64).map(Duration::from_millis);
             let dead_letters = text("x-dead-letter-exchange").zip(text("x-dead-letter-routing-key"));
-            state
-                .queues
-                .insert(queue.name.clone(), Queue { ready: VecDeque::new(), dead_letters, delay, delivered: 0 });
+            state.queues.insert(queue.name.clone(), Queue { ready: VecDeque::new(), dead_letters, delivered: 0 });
         }
         Arc::new(Self { state: Mutex::new(state), changed: Notify::new(), dice })
     }
@@ -74,16 +69,7 @@ impl Server {
         let bound =
             state.bindings.get(&(message.exchange.clone(), message.routing_key.clone())).cloned().unwrap_or_default();
         for name in &bound {
-            let queue = state.queues.entry(name.clone()).or_default();
-            let Some(delay) = queue.delay else {
-                queue.ready.push_back((message.clone(), false));
-                continue;
-            };
-            let (server, name, message) = (Arc::clone(self), name.clone(), message.clone());
-            tokio::spawn(async move {
-                tokio::time::sleep(delay).await;
-                server.dead_letter(&name, message);
-            });
+            state.queues.entry(name.clone()).or_default().ready.push_back((message.clone(), false));
         }
         self.changed.notify_waiters();
     }
@@ -147,7 +133,7 @@ impl Broker for MemoryBroker {
 
     fn consume<'a>(&'a self, queue: &'a str) -> BoxFuture<'a, Result<Box<dyn Consumer>, BrokerError>> {
         let exists = locked(&self.server.state).queues.contains_key(queue);
-        let missing = || BrokerError { cause: format!("the plan has no queue `{queue}`"), login_refused: false };
+        let missing = || BrokerError { cause: format!("the plan has no queue `{queue}`"), is_permanent: false };
         Box::pin(std::future::ready(exists.then(|| self.consumer(queue, None)).ok_or_else(missing)))
     }
 

@@ -26,4 +26,5 @@ mod system;
 
 pub use disturbance::Disturbance;
 pub use given::{Given, Then};
+pub use store::Totals;
 pub use system::System;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use symbolon_core::Uuid;
 use symbolon_runtime::ports::store::{Backlog, Claimed, LEASE, NewRow, Receipt, Row, Settlement};
+use symbolon_wire::names::headers;
 use tokio::time::Instant;
 
 type Key = (Uuid, String);
@@ -58,8 +59,15 @@ impl Outbox {
     }
 
     fn finish(&mut self, key: Key) {
-        self.finished
-            .extend(self.pending.remove(&key).map(|staged| (key, Staged { available_at: Instant::now(), ..staged })));
+        // A retry is no history, so it is not kept.
+        let kept = self.pending.remove(&key).filter(|staged| !staged.row.headers.contains_key(headers::CALLER));
+        self.finished.extend(kept.map(|staged| (key, Staged { available_at: Instant::now(), ..staged })));
+    }
+
+    /// How many rows are neither replies nor retries.
+    pub(crate) fn staged(&self) -> usize {
+        let rows = self.pending.values().chain(self.finished.values()).map(|staged| &staged.row);
+        rows.filter(|row| row.caller.is_empty() && !row.headers.contains_key(headers::CALLER)).count()
     }
 
     pub(crate) fn next_due(&self) -> Option<Instant> {

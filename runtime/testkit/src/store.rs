@@ -49,13 +49,31 @@ pub(crate) struct Tables {
     pub(crate) follows: HashMap<&'static str, Follow>,
 }
 
+/// How much a context's database holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Totals {
+    /// Commands that succeeded.
+    pub successes: usize,
+    /// Commands whose refusal is stored.
+    pub rejections: usize,
+    /// Events, commands and updates in the outbox, published or not.
+    pub staged: usize,
+    /// The sum of all aggregates' versions.
+    pub versions: u64,
+}
+
 fn is_unstorable(state: &State) -> bool {
     matches!(state, State::Document { json, .. } if json.replace(r"\\", "").contains(r"\u0000"))
 }
 
 impl Tables {
     fn commit(&mut self, Commit { home, aggregate_id, command, decision, rows }: Commit) -> Committed {
-        if rows.iter().any(|new| self.outbox.find(new.row.id, &new.row.caller).is_some()) {
+        if rows
+            .iter()
+            .filter(|new| new.reply.is_some())
+            .any(|new| self.outbox.find(new.row.id, &new.row.caller).is_some())
+        {
             return Committed::Lost;
         }
         if let Some(Decided { loaded, change, outcome }) = decision {
@@ -126,6 +144,17 @@ impl MemoryStore {
         Self { tables: Mutex::default(), changed: Notify::new(), follow_changed: watch::Sender::default(), clock, dice }
     }
 
+    pub(crate) fn totals(&self) -> Totals {
+        let tables = locked(&self.tables);
+        let outcomes = || tables.outcomes.values().flatten().map(|(outcome, _)| outcome);
+        Totals {
+            successes: outcomes().filter(|outcome| outcome.version.is_some()).count(),
+            rejections: outcomes().filter(|outcome| outcome.version.is_none()).count(),
+            staged: tables.outbox.staged(),
+            versions: tables.aggregates.values().map(|(version, _)| version).sum(),
+        }
+    }
+
     pub(crate) fn increments<T: Clone + 'static>(&self) -> Vec<T> {
         let typed = |state: &State| if let State::Own(own) = state { own.downcast_ref().cloned() } else { None };
         locked(&self.tables).increments.iter().filter_map(typed).collect()
@@ -144,7 +173,7 @@ impl MemoryStore {
         work: impl FnOnce(&mut Tables) -> Result<T, StoreError> + Send + 'a,
     ) -> Stored<'a, T> {
         Box::pin(async {
-            let (step, broken) = (self.dice.step(), || StoreError::Unavailable("a disturbance".to_owned()));
+            let (step, broken) = (self.dice.step(), || StoreError::Disconnected("a disturbance".to_owned()));
             let written = self.with(|tables| if step == Step::Fails { Err(broken()) } else { work(tables) }).await?;
             self.changed.notify_waiters();
             if step == Step::Succeeds { written } else { Err(broken()) }
@@ -159,7 +188,7 @@ impl Store for MemoryStore {
             let outcomes = command.and_then(|command| tables.outcomes.get(&(command.caller, command.command_id)));
             let outcomes = outcomes.into_iter().flatten().map(|(outcome, _)| outcome.clone()).collect();
             let receipt = command.and_then(|command| tables.outbox.find(command.request_id, command.caller));
-            Loaded { epoch: 0, version, state, outcomes, receipt }
+            Loaded { epoch: 0, secret: Uuid::nil(), version, state, outcomes, receipt }
         })
     }
 
@@ -175,11 +204,26 @@ impl Store for MemoryStore {
         self.write(move |tables| tables.consume(&consumption, self.clock.now()))
     }
 
-    fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Option<Versioned<State>>> {
+    fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Vec<(String, Versioned<State>)>> {
         self.with(move |tables| {
-            let mut streams = tables.copies.get(&(home.name, id))?.values();
-            streams.find_map(|copy| Some(Versioned { state: copy.state.clone()?, version: copy.guard.revision }))
+            let streams = tables.copies.get(&(home.name, id)).into_iter().flatten();
+            let present = streams.filter_map(|(stream, copy)| {
+                Some((stream.clone(), Versioned { state: copy.state.clone()?, version: copy.guard.revision }))
+            });
+            present.collect()
         })
+    }
+
+    fn add_timer(&self, timer: NewRow) -> Stored<'_, ()> {
+        self.write(move |tables| {
+            tables.outbox.insert(&timer);
+            Ok(())
+        })
+    }
+
+    /// Only an operator's tools read the record, and they need real servers.
+    fn record_handlers(&self, _: Handlers) -> Stored<'_, ()> {
+        self.with(|_| ())
     }
 
     fn snapshots(&self) -> &dyn Snapshots {

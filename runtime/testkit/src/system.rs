@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep};
 use crate::broker::{MemoryBroker, Server};
 use crate::browsers::Record;
 use crate::disturbance::{Dice, Disturbance};
-use crate::store::MemoryStore;
+use crate::store::{MemoryStore, Totals};
 use symbolon_runtime::locked;
 
 /// 2030-01-01T00:00:00Z.
@@ -140,6 +140,11 @@ impl System {
     /// The increments of type `T` that a context's projections have committed. No SQL adds them up here.
     pub fn increments<T: Clone + 'static>(&self, context: &str) -> Vec<T> {
         locked(&self.stores).get(context).map(|store| store.increments()).unwrap_or_default()
+    }
+
+    /// How much a context's database holds.
+    pub fn stored(&self, context: &str) -> Totals {
+        self.memory_of(context).totals()
     }
 
     /// The database that a context's replicas share.

@@ -42,12 +42,12 @@ pub fn reply_family(caller: &str, owner: &str) -> String {
     format!("reply.{caller}.{owner}.")
 }
 
-/// A context's way into its own delay queues and dead queues, each under its own name.
+/// A context's way into its own dead queues and delay queues, each under its own name.
 pub fn retry_exchange(context: &str) -> String {
     format!("{context}.retry")
 }
 
-/// The internal exchange through which a delayed message comes back.
+/// A context's way to put a message back into one of its work queues, once its wait is over.
 pub fn due_exchange(context: &str) -> String {
     format!("{context}.due")
 }
@@ -77,12 +77,12 @@ pub fn dead_queue(work_queue: &str) -> String {
     format!("{work_queue}.dead")
 }
 
-/// Where a work queue's messages wait before another attempt.
-pub fn delay_queue(work_queue: &str, seconds: u32) -> String {
-    format!("{work_queue}.delay.{seconds}")
+/// Where a work queue's messages wait before another attempt, if its context has no outbox to keep them in.
+pub fn delay_queue(work_queue: &str) -> String {
+    format!("{work_queue}.delay")
 }
 
-/// The headers of a copy that a context publishes to its own retry exchange.
+/// The headers of a copy that a context makes of a message, to try it again or to dead-letter it.
 pub mod headers {
     /// The context that sent the original.
     pub const CALLER: &str = "x-symbolon-caller";

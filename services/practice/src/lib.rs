@@ -17,7 +17,7 @@ use symbolon_runtime::{Builder, Documents, Service};
 /// The service, for `main` or for a test.
 pub fn service() -> Builder {
     let service = Service::builder(practice_context::MANIFEST);
-    let (plans, pages) = (service.reader(PlanTable), Arc::new(PlanPagesInSql(service.database())));
+    let (plans, pages) = (service.reader(PlanTable), Arc::new(PlanPagesInSql(service.database().without_copies())));
     let exercises = service.projected(KnownExercises);
     service
         .migration("0001_plans.sql", include_str!("../migrations/0001_plans.sql"))

@@ -104,6 +104,13 @@ async fn on_servers(cli: Cli, seed: u64) -> bool {
             "{} duplicate deliveries, {} dead letters replayed",
             outcome.duplicate_deliveries, outcome.dead_letters_replayed
         );
+        if let Some(postmortem) = &outcome.postmortem {
+            postmortem
+                .missing
+                .iter()
+                .for_each(|(place, ids)| println!("{} messages took no effect, and are: {place:?}", ids.len()));
+            println!("Their ids and the logs are in {}", postmortem.folder.display());
+        }
         outcome.ledger
     };
     println!("{ledger:#?}");

@@ -15,12 +15,15 @@ use super::flaws::Flaw;
 use super::fleet::Fleet;
 use super::ledger::{Answer, Ledger};
 use super::load::Load;
+use super::postmortem::{self, Postmortem};
 use super::{Fault, Servers, records};
 use crate::PATIENCE;
 
 const CALLERS: usize = 128;
 /// A run with fewer answers for each fault than this proves nothing.
 const LEAST_PROGRESS: usize = 20;
+/// From a fault's end to the answer to a new command.
+const SLOWEST_RESUMPTION: Duration = Duration::from_secs(10);
 
 pub struct Campaign {
     pub seed: u64,
@@ -38,6 +41,8 @@ pub struct Outcome {
     /// Of events to a subscription that had its receipt, as far as living replicas have reported them.
     pub duplicate_deliveries: u64,
     pub dead_letters_replayed: u32,
+    /// For a run that failed.
+    pub postmortem: Option<Postmortem>,
 }
 
 /// Until a new command is answered. It is one that is rejected, and so leaves no trace.
@@ -87,18 +92,24 @@ impl Campaign {
         join_all(callers).await.into_iter().for_each(Result::unwrap);
 
         let sent = load.settle().await;
-        let dead_letters_replayed = records::until_at_rest(&mut fleet).await;
+        let rest = records::until_at_rest(&mut fleet).await;
         let mut ledger = Ledger::of(&sent, &records::read(&fleet).await);
         let (answered, struck) = (
             sent.iter().filter(|sent| sent.first == sent.last).count() - ledger.not_sent,
             faults.values().map(|(count, _)| count).sum::<usize>(),
         );
         ledger.require(answered >= LEAST_PROGRESS * struck.max(1), "it made too little progress", &answered);
+        ledger.require(rest.stalled == 0, "messages stalled", &rest.stalled);
+        for (fault, (_, slowest)) in &faults {
+            ledger.require(*slowest <= SLOWEST_RESUMPTION, "service resumed too slowly", &(fault, slowest));
+        }
         let log = std::fs::read_to_string(fleet.file("log")).unwrap();
         let panic = log.lines().find(|line| line.contains("panicked"));
         ledger.require(panic.is_none(), "a replica panicked", &panic);
         let duplicates = std::fs::read_to_string(fleet.file("duplicates")).unwrap_or_default();
         let duplicate_deliveries = duplicates.lines().map(|line| line.parse::<u64>().unwrap()).sum();
-        Outcome { ledger, faults, duplicate_deliveries, dead_letters_replayed }
+        let postmortem =
+            if ledger.broken.is_empty() { None } else { Some(postmortem::hold(&mut fleet, self.seed).await) };
+        Outcome { ledger, faults, duplicate_deliveries, dead_letters_replayed: rest.dead_letters_replayed, postmortem }
     }
 }

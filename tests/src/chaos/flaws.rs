@@ -16,6 +16,8 @@ pub enum Flaw {
     AcknowledgesFirst,
     SkipsReceipts,
     IgnoresReturns,
+    /// It takes some events, and neither handles nor settles them.
+    Stalls,
 }
 
 struct Flawed(Amqp, Flaw);
@@ -56,6 +58,7 @@ impl Broker for Flawed {
             Flaw::AcknowledgesFirst => acknowledge,
             Flaw::SkipsReceipts => rename,
             Flaw::IgnoresReturns => |_| {},
+            Flaw::Stalls => now_and_then_hold,
         };
         Box::pin(async move { Ok(Box::new(Tampered(self.0.consume(queue).await?, change)) as Box<dyn Consumer>) })
     }
@@ -71,6 +74,13 @@ impl Broker for Flawed {
 
 fn acknowledge(delivery: &mut Delivery) {
     std::mem::replace(&mut delivery.settle, Box::new(drop))(Verdict::Acknowledge);
+}
+
+fn now_and_then_hold(delivery: &mut Delivery) {
+    if delivery.message.label.contains(".event.") && delivery.message.message_id.ends_with("00") {
+        delivery.message.body = Default::default();
+        delivery.settle = Box::new(drop);
+    }
 }
 
 /// Under a new id, an event never finds its receipt.

@@ -74,7 +74,9 @@ impl Fleet {
         real.execute_in(LISTENER, LISTENERS_TABLE).await;
 
         let (mut broker_proxies, mut database_proxies) = (Vec::new(), Vec::new());
-        for (name, url) in real.variables.iter_mut().filter(|(name, _)| name.starts_with("TESTBED")) {
+        for (name, url) in
+            real.variables.iter_mut().filter(|(name, _)| name.starts_with("TESTBED") && !name.contains("CENTRIFUGO"))
+        {
             if name.ends_with("DATABASE_URL") {
                 database_proxies.push(Proxy::before(url).await);
                 continue;

@@ -7,6 +7,7 @@ mod fleet;
 pub mod ledger;
 mod load;
 pub mod overload;
+pub mod postmortem;
 mod records;
 pub mod services;
 pub mod simulation;

@@ -79,7 +79,7 @@ pub async fn run(servers: Servers, seed: u64, length: Duration, show: impl Fn(f6
     crate::eventually("the last calls", async || Arc::strong_count(&current) == 1).await;
 
     let sent = load.settle().await;
-    records::until_at_rest(&mut fleet).await;
+    assert_eq!(records::until_at_rest(&mut fleet).await.stalled, 0, "messages stalled");
     let mut ledger = Ledger::of(&sent, &records::read(&fleet).await);
     let (early, last) = (samples[2], samples[samples.len() - 1]);
     let is_flat = |of: fn(Sample) -> u64| of(last) <= of(early) * 5 / 4 + 10;

@@ -7,41 +7,73 @@ use sqlx::types::Json;
 use super::fleet::{Fleet, LISTENER, OWNER};
 use super::ledger::Records;
 
-const QUEUES: [&str; 2] = ["testbed.commands", "testbed_listener.events.testbed"];
-/// Longer than a delay queue's wait, so that nothing is in between two places all that time.
+pub(super) const QUEUES: [&str; 2] = ["testbed.commands", "testbed_listener.events.testbed"];
+/// Longer than a retry's wait, so that nothing is in between two places all that time.
 const STILLNESS: Duration = Duration::from_secs(3);
-const PATIENCE: Duration = Duration::from_secs(400);
+/// Messages wait, and for this long nothing has been committed. It allows for a row's back-off.
+const STALL: Duration = Duration::from_secs(30);
 
 async fn undrained(fleet: &Fleet) -> u64 {
     let pending = "SELECT count(*) FROM symbolon.outbox WHERE finished_at IS NULL";
     (fleet.real.number(OWNER, pending).await + fleet.real.number(LISTENER, pending).await).unsigned_abs()
 }
 
-/// Gives how many dead letters were replayed on the way. One is not lost, but needs an operator.
-pub(super) async fn until_at_rest(fleet: &mut Fleet) -> u32 {
-    let (began, mut replayed, mut last) = (Instant::now(), 0, (Instant::now(), [0; 2]));
-    while last.0.elapsed() < STILLNESS && began.elapsed() < PATIENCE {
+#[derive(Default)]
+pub(super) struct Rest {
+    /// A dead letter is not lost, but needs an operator.
+    pub(super) dead_letters_replayed: u32,
+    /// How many messages were still waiting when nothing moved any more.
+    pub(super) stalled: u64,
+}
+
+pub(super) async fn until_at_rest(fleet: &mut Fleet) -> Rest {
+    let mut rest = Rest::default();
+    let mut committed = [0; 2];
+    let mut last_commit = Instant::now();
+    let mut last_waiting = Instant::now();
+    loop {
         fleet.revive().await;
-        let (real, mut waiting) = (&fleet.real, undrained(fleet).await);
+        let real = &fleet.real;
+        let mut waiting = undrained(fleet).await;
         for queue in QUEUES {
             let dead = real.depth(&format!("{queue}.dead")).await;
             if dead > 0 {
                 let output = real.program("symbolon-admin").args(["dead", "replay"]).output().await.unwrap();
                 assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-                replayed += dead;
+                rest.dead_letters_replayed += dead;
             }
-            waiting += u64::from(dead + real.depth(queue).await + real.depth(&format!("{queue}.delay.1")).await);
+            waiting += u64::from(dead + real.depth(queue).await);
         }
-        let done = [
+        let now_committed = [
             real.count("symbolon.outcomes").await,
             real.number(LISTENER, "SELECT count(*) FROM symbolon.receipts").await,
         ];
-        if waiting > 0 || done != last.1 {
-            last = (Instant::now(), done);
+        if std::mem::replace(&mut committed, now_committed) != now_committed {
+            last_commit = Instant::now();
+        }
+        if waiting > 0 {
+            last_waiting = Instant::now();
+        } else if last_commit.max(last_waiting).elapsed() >= STILLNESS {
+            // Only the statistics count what is unacknowledged or between queues, and they lag.
+            for queue in QUEUES {
+                waiting += held_by_broker(fleet, queue, "messages").await;
+                waiting += held_by_broker(fleet, &format!("{queue}.dead"), "messages").await;
+            }
+            if waiting == 0 {
+                return rest;
+            }
+        }
+        if waiting > 0 && last_commit.elapsed() >= STALL {
+            return Rest { stalled: waiting, ..rest };
         }
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
-    replayed
+}
+
+/// One of a queue's statistics, such as `messages`.
+pub(super) async fn held_by_broker(fleet: &Fleet, queue: &str, statistic: &str) -> u64 {
+    let statistics = fleet.real.api.get(&["queues", &fleet.real.deployment.name, queue]).await.unwrap();
+    statistics[statistic].as_u64().unwrap_or(0)
 }
 
 pub(super) async fn read(fleet: &Fleet) -> Records {

@@ -40,7 +40,7 @@ impl<const IN_TABLE: bool> Aggregate for Journal<IN_TABLE> {
 
 impl Document for Journal<false> {}
 
-/// So that the delay queues have work too.
+/// So that some messages are retried too.
 fn now_and_then_fail() -> Result<(), Fault> {
     if fastrand::u16(..1000) == 0 { Err(Fault::passing("by chance")) } else { Ok(()) }
 }

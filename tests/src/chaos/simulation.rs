@@ -67,7 +67,8 @@ async fn schedule(seed: u64) -> (Ledger, Vec<i64>) {
 
 async fn read(system: &System, sent: &[Sent], mut records: Records) -> Records {
     let (owners, listeners) = (system.store_of(OWNER), system.store_of(LISTENER));
-    let home = |name| Arc::new(Home { name, keeper: TypeId::of::<()>(), table: None });
+    let home =
+        |name| Arc::new(Home { name, keeper: TypeId::of::<()>(), table: None, reads_copies: Default::default() });
     for id in sent.iter().map(|sent| &*sent.aggregate).chain(["sequel-0"]) {
         let home_of_id = home(if id.starts_with("row") { "row" } else { "counter" });
         let loaded =
@@ -79,7 +80,7 @@ async fn read(system: &System, sent: &[Sent], mut records: Records) -> Records {
         };
         records.journals.insert(id.to_owned(), (loaded.version, tags));
         if let Some(State::Document { json, .. }) =
-            listeners.read_copy(home("total"), id.to_owned()).await.unwrap().map(|copy| copy.state)
+            listeners.read_copy(home("total"), id.to_owned()).await.unwrap().pop().map(|(_, copy)| copy.state)
         {
             records.latest.insert(id.to_owned(), json.parse().unwrap());
         }

@@ -20,7 +20,7 @@ async fn api(real: &mut Real, issuer: &Issuer, subject: &str) -> (Process, Brows
 #[tokio::test]
 async fn a_save_whose_answer_is_lost_is_retried_through_another_gateway() {
     let (mut real, issuer) = (Real::classroom().await, Issuer::start().await.unwrap());
-    let _practice = Process::ready(&real, "practice").await;
+    let _owners = join_all(["catalog", "practice"].map(|owner| Process::ready(&real, owner))).await;
     let ((first_process, mut first), (second_process, second)) =
         (api(&mut real, &issuer, "ada").await, api(&mut real, &issuer, "ada").await);
     let direct = first.clone();

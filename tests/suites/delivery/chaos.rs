@@ -6,6 +6,7 @@ use symbolon_runtime::ports::Message;
 use symbolon_testkit::System;
 use symbolon_tests::chaos::campaign::Campaign;
 use symbolon_tests::chaos::flaws::Flaw;
+use symbolon_tests::chaos::postmortem::Place;
 use symbolon_tests::chaos::{Fault, simulation};
 use symbolon_tests::listener::{self, Witness};
 use symbolon_tests::real::repository;
@@ -15,12 +16,17 @@ use testbed_model::v1::Behaviour;
 
 use crate::support::*;
 
-async fn is_caught(flaw: Flaw, fault: Fault, finding: &str) {
+/// Gives the places of the messages that took no effect.
+async fn is_caught(flaw: Flaw, fault: Fault, finding: &str) -> Vec<Place> {
     // Whether a fault meets a message at the right step is up to the machine.
     for seed in 0..5 {
         let campaign = Campaign { seed, length: Duration::from_secs(4), faults: vec![fault], flaw: Some(flaw) };
-        if campaign.run(None).await.ledger.broken.contains_key(finding) {
-            return;
+        let outcome = campaign.run(None).await;
+        let Some(postmortem) = outcome.postmortem else { continue };
+        assert!(postmortem.folder.join("replicas.log").exists());
+        std::fs::remove_dir_all(postmortem.folder).unwrap();
+        if outcome.ledger.broken.contains_key(finding) {
+            return postmortem.missing.into_keys().collect();
         }
     }
     panic!("the ledger never said that {finding}");
@@ -28,7 +34,7 @@ async fn is_caught(flaw: Flaw, fault: Fault, finding: &str) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_ledger_catches_an_acknowledgement_before_the_commit() {
-    is_caught(Flaw::AcknowledgesFirst, Fault::Kill, "a fact was lost").await;
+    assert_eq!(is_caught(Flaw::AcknowledgesFirst, Fault::Kill, "a fact was lost").await, [Place::Nowhere]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -38,7 +44,12 @@ async fn the_ledger_catches_a_skipped_receipt() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_ledger_catches_an_ignored_return() {
-    is_caught(Flaw::IgnoresReturns, Fault::Unbind, "a fact was lost").await;
+    assert_eq!(is_caught(Flaw::IgnoresReturns, Fault::Unbind, "a fact was lost").await, [Place::Nowhere]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_ledger_catches_a_stall_and_finds_its_messages() {
+    assert_eq!(is_caught(Flaw::Stalls, Fault::Freeze, "messages stalled").await, [Place::Unacknowledged]);
 }
 
 #[test]
@@ -74,8 +85,8 @@ async fn no_garbled_envelope_address_or_retry_header_is_left_unsettled() {
         let command = Raw::bump(&new_address("testbed_peer"), system.now(), bump(1, behaviour)).sealed();
         let event = RawEvent::noted("text", behaviour, system.now()).sealed();
         let retry = |context: &str, queue: &str, message| Message {
-            exchange: format!("{context}.retry"),
-            routing_key: format!("{queue}.delay.1"),
+            exchange: format!("{context}.due"),
+            routing_key: queue.to_owned(),
             ..message
         };
         let (sender, caller, mut message) = match turn % 4 {
@@ -93,7 +104,7 @@ async fn no_garbled_envelope_address_or_retry_header_is_left_unsettled() {
         publish(&*system.broker_of(sender), message).await;
     }
     system.advance(Duration::from_secs(120)).await;
-    let refused = [&owner, &subscriber].map(|service| metric(&service.metrics(), "messages_refused", ""));
+    let refused = [&owner, &subscriber].map(|service| metric(&service.metrics(), "messages_refused_total", ""));
     assert!(refused.iter().all(|count| (100.0..1400.0).contains(count)), "{refused:?}");
 
     // What a panic left unsettled would come again now.
@@ -102,6 +113,9 @@ async fn no_garbled_envelope_address_or_retry_header_is_left_unsettled() {
     for service in again {
         let service = system.start_apart(service).await;
         system.settle().await;
-        assert_eq!(["messages_total", "messages_refused"].map(|name| metric(&service.metrics(), name, "")), [0.0; 2]);
+        assert_eq!(
+            ["messages_total", "messages_refused_total"].map(|name| metric(&service.metrics(), name, "")),
+            [0.0; 2]
+        );
     }
 }

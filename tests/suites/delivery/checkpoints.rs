@@ -88,7 +88,12 @@ fn disturbed_run(seed: u64) -> bool {
         }
         for _ in 0..2 {
             let (home, mut held) = (
-                std::sync::Arc::new(Home { name: "total", keeper: std::any::TypeId::of::<()>(), table: None }),
+                std::sync::Arc::new(Home {
+                    name: "total",
+                    keeper: std::any::TypeId::of::<()>(),
+                    table: None,
+                    reads_copies: Default::default(),
+                }),
                 std::collections::BTreeMap::new(),
             );
             for stream in ["testbed.counter", "testbed.row"] {
@@ -213,7 +218,7 @@ impl Copy {
 #[tokio::test]
 async fn equal_counts_hide_no_wrong_id_revision_or_hash() {
     let copy = Copy::loaded(100).await;
-    let served = || metric(&copy.owner.metrics(), "checkpoint_items_served", "");
+    let served = || metric(&copy.owner.metrics(), "checkpoint_items_served_total", "");
     let (code, counts, report) = copy.ask("repair").await;
     assert_eq!(
         (code, counts, served(), &report["saw_marker"], copy.total().await),
@@ -294,7 +299,7 @@ async fn a_load_outlasts_a_restart_and_an_expiry_and_keeps_what_came_after_its_s
     eventually("both to know", async || replicas.iter().all(|replica| last_converged(replica) > 0)).await;
     assert_eq!(real.number(CONSUMER, "SELECT sum(total)::bigint FROM totals").await, 5000 * 5001 / 2 + 7);
     assert!(
-        metric(&owner.metrics(), "checkpoint_items_served", "") < 7000.0
+        metric(&owner.metrics(), "checkpoint_items_served_total", "") < 7000.0
             && real.count("symbolon.checkpoints").await == 0
     );
 
@@ -321,7 +326,7 @@ async fn an_id_that_is_created_after_the_snapshot_is_not_surplus() {
     let before = last_converged(&services[1]);
     system.advance(Duration::from_secs(5)).await;
     assert_eq!(
-        (last_converged(&services[1]) - before, metric(&services[1].metrics(), "copy_differences", "")),
+        (last_converged(&services[1]) - before, metric(&services[1].metrics(), "copy_differences_total", "")),
         (100, 0.0)
     );
     assert_eq!(copy.get("later").await.unwrap().unwrap().state, Copied(7));
@@ -380,13 +385,14 @@ async fn practice_fills_a_new_database_before_it_saves_a_plan() {
 }
 
 #[tokio::test]
-async fn requests_stop_waiting_for_a_first_load_whose_slow_snapshots_keep_failing() {
+async fn a_query_that_needs_no_copy_is_answered_while_slow_snapshots_keep_failing() {
     use practice_model::PracticeQueries;
     let real = Real::classroom().await;
     let slow_failure = "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1.2); RAISE disk_full; END';
         CREATE TRIGGER fail AFTER INSERT ON symbolon.checkpoints EXECUTE FUNCTION fail()";
     real.execute_in("catalog", slow_failure).await;
-    let (_catalog, _practice) = (Process::ready(&real, "catalog").await, Process::ready(&real, "practice").await);
+    let _catalog = Process::ready(&real, "catalog").await;
+    let _practice = Process::ready(&real, "practice").await;
     let api = real.start(Service::builder(api_context::MANIFEST)).await;
     let (call, query) =
         (call().acting_as(symbolon_core::Actor::new("ada")), practice_model::v1::GetPlan { id: "p".into() });
@@ -394,7 +400,7 @@ async fn requests_stop_waiting_for_a_first_load_whose_slow_snapshots_keep_failin
         refusal(practice_messaging::Client::new(api.transport()).get_plan(call, query).await).code,
         Code::NotFound
     );
-    assert!(admin(&real, &["checkpoint", "status"]).await.1.contains("UNAVAILABLE"));
+    eventually("the cause", async || admin(&real, &["checkpoint", "status"]).await.1.contains("UNAVAILABLE")).await;
 }
 
 #[tokio::test]
@@ -416,14 +422,20 @@ async fn an_item_that_cannot_be_stored_costs_the_owner_one_snapshot_and_a_stale_
     let real = Real::with_listener().await;
     real.execute(&counters(10)).await;
     real.execute_in(CONSUMER, "ALTER TABLE totals ADD CHECK (total <> 7)").await;
-    let _services = (real.start(testbed::service(&Probe::new())).await, real.start(listener::follower(true)).await);
+    let _owner = real.start(testbed::service(&Probe::new())).await;
+    let _consumer = real.start(listener::follower(true)).await;
     let has_failed =
         "SELECT count(*) FROM symbolon.follows WHERE progress->>'failed_at' IS NOT NULL AND progress->>'run' IS NULL";
     eventually("the failure", async || real.number(CONSUMER, has_failed).await == 1).await;
     assert_eq!(real.count("symbolon.checkpoints").await, 0);
 
     let store = symbolon_runtime::parts::Postgres::new(&real.variables["TESTBED_LISTENER_DATABASE_URL"], 1).unwrap();
-    let home = std::sync::Arc::new(Home { name: "total", keeper: std::any::TypeId::of::<()>(), table: None });
+    let home = std::sync::Arc::new(Home {
+        name: "total",
+        keeper: std::any::TypeId::of::<()>(),
+        table: None,
+        reads_copies: Default::default(),
+    });
     let copies = symbolon_runtime::ports::store::Store::copies(&store);
     let generation = copies.read_follow(TOTALS.kind.key).await.unwrap().0.generation;
     for (held, is_current) in [(generation, true), (generation - 1, false)] {

@@ -1,4 +1,4 @@
-//! The command table of docs/guarantees.md, on both sets of adaptors. Real servers count rows too.
+//! The command table of docs/guarantees.md, on both sets of adaptors.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,14 +44,21 @@ async fn two_replicas(world: &World) -> (Arc<Probe>, [Service; 2]) {
 }
 
 async fn assert_stored(world: &World, successes: i64, rejections: i64) {
-    let World::Real(real) = world else { return };
-    let counted = [
-        "outcomes WHERE version IS NOT NULL",
-        "outcomes WHERE version IS NULL",
-        "outbox WHERE caller = ''",
-        "aggregates, generate_series(1, version)",
-    ];
-    let counts = join_all(counted.map(async |rows| real.count(&format!("symbolon.{rows}")).await)).await;
+    let counts = match world {
+        World::Memory(system) => {
+            let stored = system.stored("testbed");
+            vec![stored.successes as i64, stored.rejections as i64, stored.staged as i64, stored.versions as i64]
+        }
+        World::Real(real) => {
+            let counted = [
+                "outcomes WHERE version IS NOT NULL",
+                "outcomes WHERE version IS NULL",
+                "outbox WHERE routing_key LIKE 'testbed.event.%'",
+                "aggregates, generate_series(1, version)",
+            ];
+            join_all(counted.map(async |rows| real.count(&format!("symbolon.{rows}")).await)).await
+        }
+    };
     assert_eq!(counts, [successes, rejections, successes, successes], "successes, rejections, facts and versions");
 }
 

@@ -67,12 +67,18 @@ impl World {
         }
     }
 
+    /// A count of none holds at first in any case, so it is checked once the queue is at rest.
     pub(crate) async fn has_dead_letters(&self, queue: &str, count: usize) {
         let found = async || match self {
             Self::Memory(system) => system.dead_letters(),
             Self::Real(real) => real.depth(&format!("{queue}.dead")).await as usize,
         };
-        eventually("dead letters", async || found().await == count).await;
+        match self {
+            _ if count > 0 => return eventually("dead letters", async || found().await == count).await,
+            Self::Memory(system) => system.advance(Duration::from_secs(600)).await,
+            Self::Real(real) => real.until_at_rest(queue).await,
+        }
+        assert_eq!(found().await, 0);
     }
 }
 

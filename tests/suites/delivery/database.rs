@@ -163,7 +163,7 @@ async fn a_standby_is_an_outage_until_it_is_promoted() {
     };
     set_read_only("on").await;
     let (answer, ()) = tokio::join!(client.bump(call().once().to("c"), bump(1, Plain)), async {
-        let says_so = async || http(&owner.health, "/readyz").await.unwrap().1.contains("writes to the database");
+        let says_so = async || http(&owner.health, "/readyz").await.unwrap().1.contains("25006");
         eventually("the cause", says_so).await;
         set_read_only("off").await;
     });
@@ -181,7 +181,13 @@ async fn of_a_stale_and_a_current_commit_in_one_batch_only_the_current_wins() {
         let (request, answer) = Default::default();
         let outcome = Outcome { fingerprint: Vec::new(), request, version: Some(loaded + 1), answer };
         let commit = Commit {
-            home: Home { name: "counter", keeper: std::any::TypeId::of::<()>(), table: None }.into(),
+            home: Home {
+                name: "counter",
+                keeper: std::any::TypeId::of::<()>(),
+                table: None,
+                reads_copies: Default::default(),
+            }
+            .into(),
             aggregate_id: "c".into(),
             command: CommandKey { caller: "peer", command_id: Uuid::new_v4(), request_id: Uuid::new_v4() },
             decision: Some(Decided { loaded, change: Some(Change::Keep), outcome }),

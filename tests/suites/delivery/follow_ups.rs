@@ -164,6 +164,7 @@ async fn one_trace_follows_a_command_through_its_outbox_to_the_effect() {
         ("NOTIFICATIONS_WEBHOOK_URL".into(), format!("{url}/hook")),
         ("OTEL_EXPORTER_OTLP_ENDPOINT".into(), url),
     ]);
+    let _catalog = real.start(catalog::service()).await;
     let mut services = [Process::ready(&real, "practice").await, Process::ready(&real, "notifications").await];
     let world = World::Real(Box::new(real));
     let World::Real(real) = &world else { unreachable!() };

@@ -50,6 +50,21 @@ async fn publish_as(real: &Real, context: &str, event: &RawEvent, exchange: &str
         .unwrap();
 }
 
+/// Retries of events of these aggregates, as the subscriber would leave them.
+async fn put_in_delay_queue(real: &Real, ids: &[String], seconds: i64) {
+    let settings = real.settings(&api_context::MANIFEST);
+    let api = symbolon_runtime::parts::Amqp::new("api", &settings).unwrap();
+    for id in ids {
+        let event = RawEvent::new(&PLAN_SAVED.kind, Vec::new(), now());
+        let mut retry = event.with(|event| event.metadata.aggregate_id.clone_from(id)).sealed();
+        (retry.exchange, retry.routing_key) = ("api.retry".into(), "api.events.practice.delay".into());
+        let due = (now().timestamp_millis() + seconds * 1000).to_string();
+        let headers = [("caller", "practice"), ("subscription", "watch"), ("due", &due)];
+        retry.headers.extend(headers.map(|(name, value)| (format!("x-symbolon-{name}"), value.to_owned())));
+        publish(&api, retry).await;
+    }
+}
+
 async fn classroom_from(language: Language, broker: &mut RabbitMq) {
     let real =
         Real::on(&language.project("classroom"), &broker.admin_url, &required("SYMBOLON_DATABASE_ADMIN_URL")).await;
@@ -98,6 +113,24 @@ async fn classroom_from(language: Language, broker: &mut RabbitMq) {
     assert_eq!(api.saves("unsent ada - 0.5").await, "not sent");
     let (answer, booted) = tokio::join!(api.saves("later ada - 60"), broker.boot());
     assert_eq!((&*answer, booted.is_ok(), &*api.hears("watched later").await), ("saved 1 1 ada", true, "secret 1"));
+
+    let (count, latest) = restarts();
+    for round in 0..count {
+        let ids = Vec::from_iter((0..20).map(|n| format!("retry-{round}-{n}-")));
+        put_in_delay_queue(&real, &ids, 2).await;
+        broker.kill();
+        broker.boot().await.unwrap();
+        let back = std::time::Instant::now();
+        for id in &ids {
+            api.hears(&format!("watched {id}")).await;
+        }
+        report_lateness(&format!("{language:?}"), back.elapsed(), latest);
+    }
+    // This one is held in two parts.
+    let began = std::time::Instant::now();
+    put_in_delay_queue(&real, &["patient".to_owned()], 12).await;
+    api.hears("watched patient").await;
+    assert!(began.elapsed().as_secs() >= 11);
 
     api.process.close_input();
     assert!(api.process.exit().await.success(), "{}", api.process.log());

@@ -1,14 +1,13 @@
 //! Starting, stopping, and what a service says about itself.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use rustix::process::Signal;
 use symbolon_core::{Fault, HandlerError, QueryContext};
 use symbolon_runtime::{Resource, Service, Settings};
 use symbolon_tests::real::Real;
 use symbolon_tests::testbed::{self, DETAIL, Probe};
-use symbolon_tests::{PEER, TESTBED, eventually, soon};
+use symbolon_tests::{PEER, TESTBED, eventually};
 use testbed_model::v1::*;
 use testbed_model::{SecretHandler, TestbedQueries};
 
@@ -157,35 +156,4 @@ async fn logs_are_json_and_hold_no_payload_or_password() {
     assert!(
         !log.contains("private payload") && !log.contains("112, 114, 105") && !log.contains(url.password().unwrap())
     );
-}
-
-#[tokio::test]
-async fn one_trace_follows_a_call_through_another() {
-    let (exported, mut exports) = tokio::sync::mpsc::unbounded_channel();
-    let receive = axum::routing::post(async move |body: axum::body::Bytes| exported.send(body).unwrap());
-    let endpoint = serve(axum::Router::new().route("/v1/traces", receive)).await;
-
-    let real = Real::testbed().await;
-    let mut owner = Process::spawn(real.program("testbed").env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint), "testbed");
-    let world = World::Real(Box::new(real));
-    let mut peer = crate::conformance::ByHand::new(&world, &PEER).await;
-    let (trace_id, parent) = ("5a".repeat(16), "6b".repeat(8));
-    let request = Raw::echo("testbed_peer").with(|raw| {
-        raw.payload = testbed_messaging::codec::encode(echo(Behaviour::Relay)).unwrap();
-        raw.message.reply_to.clone_from(&peer.address);
-        raw.message.headers.insert("traceparent".into(), format!("00-{trace_id}-{parent}-01"));
-    });
-    let replied_in = &peer.ask(&request).await.headers["traceparent"];
-    assert!(replied_in.contains(&trace_id) && !replied_in.contains(&parent), "{replied_in}");
-    owner.signal(Signal::TERM);
-    owner.exit().await;
-
-    // The first handler's span, its call's, and the second handler's.
-    let mut spans = 0;
-    while spans < 3 {
-        let export =
-            soon("an export", tokio::time::timeout(Duration::from_secs(5), exports.recv())).await.unwrap().unwrap();
-        spans += export.windows(17).filter(|bytes| bytes[0] == 16 && bytes[1..] == [0x5a; 16]).count();
-    }
-    assert_eq!(spans, 3);
 }

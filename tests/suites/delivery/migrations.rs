@@ -14,13 +14,14 @@ use crate::admin::admin;
 use crate::support::call;
 
 /// The testbed's plan and migrations, in a folder where they can be changed.
-fn scratch_project() -> Real {
+pub(crate) fn scratch_project() -> Real {
     let mut real = Real::unprovisioned(&repository().join("tests/owners"), &required(URL_VARIABLE));
     for file in [symbolon_wire::plan::PATH, "testbed/migrations/0001_counters.sql"] {
         let copy = real.scratch.path().join(file);
         fs::create_dir_all(copy.parent().unwrap()).unwrap();
         fs::copy(real.deployment.project.join(file), copy).unwrap();
     }
+    fs::create_dir_all(real.scratch.path().join("services/testbed_listener")).unwrap();
     real.deployment.project = real.scratch.path().to_owned();
     real
 }
@@ -144,4 +145,18 @@ async fn what_was_stored_before_lz4_still_opens() {
     assert_eq!(client.bump(first, large()).await.unwrap().response.total, 1);
     assert_eq!(real.count("symbolon.aggregates WHERE pg_column_compression(state) = 'lz4'").await, 1);
     assert_eq!(real.count("symbolon.outcomes WHERE pg_column_compression(request) = 'lz4'").await, 1);
+}
+
+#[tokio::test]
+async fn without_a_services_folder_or_its_migrations_nothing_is_called_up_to_date() {
+    let real = scratch_project();
+    assert_eq!(admin(&real, &["migrate"]).await.0, 0);
+    for (removed, cause) in [("testbed/migrations", "`migrations/` is missing"), ("testbed", "folders are missing")] {
+        fs::remove_dir_all(real.scratch.path().join(removed)).unwrap();
+        for arguments in [&["migrate"][..], &["migrate", "--check"]] {
+            let (code, report) = admin(&real, arguments).await;
+            assert!(code == 2 && report.contains(cause), "{report}");
+        }
+    }
+    assert_eq!(admin(&real, &["migrate", "--export"]).await.0, 2);
 }

@@ -83,7 +83,7 @@ async fn every_user_is_refused_all_that_is_not_its_own() {
             refuse!(format!("deleting {name}"), [name], |channel| channel
                 .queue_delete(name.into(), Default::default()));
             refuse!(format!("binding {name}"), [name], |channel| bind(&channel, &name, "catalog.replies", "#"));
-            if queue.context != context || name.ends_with(".dead") || name.contains(".delay.") {
+            if queue.context != context || name.ends_with(".dead") {
                 refuse!(format!("reading {name}"), [name], |channel| channel
                     .basic_get(name.into(), Default::default()));
                 refuse!(format!("purging {name}"), [name], |channel| channel

@@ -14,10 +14,12 @@ use symbolon_core::Uuid;
 use symbolon_runtime::{Documents, Service};
 use symbolon_tests::listener::{Broadcast, CopyTotal};
 use symbolon_tests::real::Real;
+use symbolon_tests::testbed::{self, Probe};
 use symbolon_tests::{LISTENER, TESTBED, eventually};
 use symbolon_wire::names;
 use testbed_model::v1::Behaviour::Plain;
 
+use crate::admin::admin;
 use crate::conformance::World;
 use crate::events::DEAD;
 use crate::support::*;
@@ -119,7 +121,7 @@ async fn each_item_of_a_batch_has_its_own_result_and_a_repeat_shows_once() {
         real.number("testbed_listener", &format!("SELECT count(*) FROM symbolon.outbox WHERE {which}")).await
     };
     eventually("the results", async || {
-        (rows("finished_at IS NOT NULL").await, rows("last_error LIKE '%102'").await) == (30, 10)
+        (rows("finished_at IS NOT NULL").await, rows("last_error LIKE '%102%'").await) == (30, 10)
     })
     .await;
 
@@ -151,4 +153,46 @@ async fn a_wrong_key_keeps_the_update_and_stays_out_of_its_error() {
     publish(&*world.broker(&TESTBED), update("news", "c", 1)).await;
     let waiting = "SELECT count(*) FROM symbolon.outbox WHERE finished_at IS NULL AND last_error LIKE '%401%' AND last_error NOT LIKE '%wrong%'";
     eventually("the refusal", async || real.number("testbed_listener", waiting).await == 1).await;
+}
+
+#[tokio::test]
+async fn without_a_url_nothing_is_dropped_unless_that_is_asked_for() {
+    let mut real = Real::with_listener().await;
+    real.variables.remove("TESTBED_LISTENER_CENTRIFUGO_URL");
+    real.variables.remove("TESTBED_CENTRIFUGO_URL");
+    let service = Service::builder(LISTENER)
+        .register(testbed_messaging::bumped("copy", CopyTotal::<false>).kept_in(Documents))
+        .register(testbed_messaging::noted("broadcast", Broadcast));
+    let error = service.start(real.settings(&LISTENER)).await.err().unwrap().to_string();
+    assert!(error.contains("TESTBED_LISTENER_CENTRIFUGO_URL must be Centrifugo's URL, or `off`"), "{error}");
+
+    // A command's handler may stage an update too, which cannot be known at the start.
+    real.execute(&symbolon_tests::real::staging(1, "'realtime'")).await;
+    let owner = || testbed::service(&Probe::new());
+    let unset = real.start(owner()).await;
+    eventually("the cause", async || {
+        admin(&real, &["outbox", "list"]).await.1.contains("TESTBED_CENTRIFUGO_URL is not set")
+    })
+    .await;
+    unset.stop().await;
+    real.variables.insert("TESTBED_CENTRIFUGO_URL".into(), "off".into());
+    counts(&real.start(owner()).await, "outbox_attempts_total", "no_centrifugo", 1).await;
+}
+
+#[tokio::test]
+async fn a_missing_namespace_is_named_and_its_updates_can_be_discarded() {
+    let (world, _service) = broadcasting(&Centrifugo::given_or_stand_in().await).await;
+    let World::Real(real) = &world else { unreachable!() };
+    publish(&*world.broker(&TESTBED), update("missing:ada", "c", 1)).await;
+    let listed = async || admin(real, &["outbox", "list"]).await.1;
+    eventually("the cause", async || listed().await.contains("no namespace `missing`")).await;
+    assert!(!listed().await.contains("missing:ada"));
+
+    let discard = async |more: &[&str]| admin(real, &[&["outbox", "discard"], more].concat()).await;
+    assert_eq!(discard(&["--yes"]).await.0, 2, "it needs no choice of rows");
+    assert_eq!(discard(&["--kind", "realtime"]).await.0, 2, "it did not ask");
+    assert!(discard(&["--kind", "realtime", "--dry-run"]).await.1.contains("1 would be discarded"));
+    assert_eq!(discard(&[&Uuid::nil().to_string(), "--yes"]).await.0, 1);
+    assert_eq!(discard(&["--error", "`missing`", "--yes"]).await, (0, "testbed_listener: 1 discarded\n".to_owned()));
+    assert_eq!(listed().await, "Nothing is pending.\n");
 }

@@ -33,8 +33,8 @@ pub(super) fn module(model: &Model, context: &Context) -> Rendered<Vec<Output>> 
     let (layout, path) =
         (Layout::new(model, context, &DIALECT), format!("{}.local/{}_bindings", model.system, context.name));
     let source = |name: &str, text: &str| file(format!("generated/go/{}/{name}", context.name), "//", text);
-    let support = support!("go": "calls.go" "connection.go" "decode.go" "delivery.go" "encode.go" "envelope.go"
-        "errors.go" "events.go" "ids.go" "line.go" "link.go" "shape.go" "well_known.go");
+    let support = support!("go": "calls.go" "connection.go" "decode.go" "delays.go" "delivery.go" "encode.go"
+        "envelope.go" "errors.go" "events.go" "ids.go" "line.go" "link.go" "shape.go" "well_known.go");
     let mut outputs = Vec::from_iter(support.map(|(name, text)| source(&format!("symbolon/{name}"), text)));
     let root = Root { path: &path, system: &model.system, context, grants: Grants::of(model, context) };
     outputs.extend([source("go.mod", &GoMod { path: &path }.render()?), source("bindings.go", &root.render()?)]);

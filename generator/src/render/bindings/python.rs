@@ -30,8 +30,8 @@ pub(super) fn package(model: &Model, context: &Context) -> Rendered<Vec<Output>>
     let (layout, folder) = (Layout::new(model, context, &DIALECT), format!("generated/python/{}", context.name));
     let source = |name: &str, text: &str| file(format!("{folder}/{}_bindings/{name}", context.name), "#", text);
     let (system, grants) = (&*model.system, Grants::of(model, context));
-    let support = support!("python": "__init__.py" "calls.py" "codec.py" "connection.py" "envelope.py" "errors.py"
-        "events.py" "link.py" "settings.py" "subscriber.py" "well_known.py");
+    let support = support!("python": "__init__.py" "calls.py" "codec.py" "connection.py" "delays.py" "envelope.py"
+        "errors.py" "events.py" "link.py" "settings.py" "subscriber.py" "well_known.py");
     let mut outputs = Vec::from_iter(support.map(|(name, text)| source(&format!("symbolon/{name}"), text)));
     outputs.push(file(format!("{folder}/pyproject.toml"), "#", &Project { system, context }.render()?));
     outputs.extend([source("py.typed", ""), source("__init__.py", &Root { system, context, grants }.render()?)]);

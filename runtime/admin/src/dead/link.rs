@@ -14,7 +14,7 @@ use super::frames::{Frame, Frames, short};
 const HELD_PER_CHANNEL: u64 = 1024;
 const MOST_CHANNELS: u16 = 512;
 
-pub(super) struct Link {
+pub(crate) struct Link {
     frames: Frames,
     opened: u16,
     /// By the channel that was opened last.
@@ -39,7 +39,7 @@ pub(super) struct Held {
 }
 
 impl Link {
-    pub(super) fn open(url: &url::Url) -> Result<Self> {
+    pub(crate) fn open(url: &url::Url) -> Result<Self> {
         let mut link = Self { frames: Frames::open(url)?, opened: 0, held: 0 };
         link.open_channel().map(|()| link)
     }
@@ -50,7 +50,7 @@ impl Link {
     }
 
     /// How many messages nobody holds.
-    pub(super) fn depth(&mut self, name: &str) -> Result<u32> {
+    pub(crate) fn depth(&mut self, name: &str) -> Result<u32> {
         match self.frames.call(look_at(name)?)? {
             Class::Queue(Queue::DeclareOk(found)) => Ok(found.message_count),
             _ => bail!("the broker did not say how long `{name}` is"),
@@ -130,7 +130,7 @@ impl Link {
         Ok(())
     }
 
-    pub(super) fn close(mut self) -> Result<()> {
+    pub(crate) fn close(mut self) -> Result<()> {
         for channel in 1..=self.opened {
             self.frames.channel = channel;
             self.frames

@@ -8,21 +8,23 @@ mod letter;
 mod link;
 mod options;
 
-use std::io::IsTerminal;
-
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 use symbolon_core::Uuid;
 use symbolon_wire::{Role, names};
+use url::Url;
 
-use crate::credentials::{login_url, new_password};
+use crate::credentials::login_url;
 use crate::database::Server;
 use crate::deployment::Deployment;
 use crate::management::Management;
-use crate::{note, output, provision, say};
+use crate::recover::{self, Addressed};
+use crate::{note, output, say, setup_login};
 use letter::Letter;
-use link::{Fate, Link, Tag};
+pub(crate) use link::Link;
+use link::{Fate, Tag};
 pub(crate) use options::Command;
+use options::Filter;
 
 /// How many letters are on their way at once.
 const WINDOW: u32 = 256;
@@ -34,28 +36,48 @@ struct DeadQueue {
     role: Role,
 }
 
-/// One queue's chosen letters: the tag that each is held under, and its id.
-type Chosen<'a> = (&'a DeadQueue, Vec<(Tag, Option<Uuid>)>);
+/// One queue's chosen letters: the tag that each is held under, and its id if it has one.
+type Chosen<'a> = (&'a DeadQueue, Vec<(Tag, Option<Addressed>)>);
 
 pub(crate) async fn run(deployment: &Deployment, command: Command) -> Result<u8> {
-    let (queues, api, vhost) = (dead_queues(deployment, &command)?, Management::from_env()?, &deployment.name);
-    let server = match &command.filter().amqp_url {
-        Some(url) => url.clone(),
-        None => api.amqp_url().await?,
-    };
-    // A login of its own, which can publish nothing.
-    let (user, password) = (provision::setup_prefix(vhost) + &new_password(), new_password());
-    api.put(&["users", &user], json!({"password": password, "tags": ""})).await?;
-    let result = async {
-        let dead = r"\.dead\z";
-        api.put(&["permissions", vhost, &user], json!({"configure": dead, "write": "(?!)", "read": dead})).await?;
-        let mut link = Link::open(&login_url(&server, &user, &password, vhost)?)?;
-        let found = act(&mut link, deployment, &queues, &command).await?;
-        link.close().map(|()| found)
-    };
-    let result = result.await;
-    api.delete(&["users", &user]).await?;
-    Ok(u8::from(result? == 0 && command.filter().names_ids()))
+    let queues = dead_queues(deployment, &command)?;
+    let api = Management::from_env()?;
+    let acting = async |link: &mut Link| act(link, deployment, &queues, &command).await;
+    let found = with_link(&api, deployment, command.filter().amqp_url.clone(), acting).await?;
+    Ok(u8::from(found == 0 && command.filter().names_ids()))
+}
+
+/// The dead letters of one work queue.
+pub(crate) async fn ids(
+    api: &Management,
+    deployment: &Deployment,
+    work_queue: &str,
+    amqp_url: Option<Url>,
+) -> Result<Vec<Addressed>> {
+    let command = Command::Show(Filter::default());
+    let mut queues = dead_queues(deployment, &command)?;
+    queues.retain(|queue| queue.name == names::dead_queue(work_queue));
+    let listing = async |link: &mut Link| choose(link, deployment, &queues, &command, |_| {});
+    let chosen = with_link(api, deployment, amqp_url, listing).await?;
+    Ok(chosen.into_iter().flat_map(|(_, letters)| letters).filter_map(|(_, id)| id).collect())
+}
+
+/// The link has a login of its own, which can publish nothing.
+async fn with_link<T>(
+    api: &Management,
+    deployment: &Deployment,
+    amqp_url: Option<Url>,
+    task: impl AsyncFnOnce(&mut Link) -> Result<T>,
+) -> Result<T> {
+    let server = api.amqp_url_or(amqp_url).await?;
+    let dead = r"\.dead\z";
+    let permissions = json!({"configure": dead, "write": "(?!)", "read": dead});
+    setup_login::with(api, &deployment.name, "", permissions, async |login| {
+        let mut link = Link::open(&login_url(&server, &login.user, &login.password, &deployment.name)?)?;
+        let result = task(&mut link).await?;
+        link.close().map(|()| result)
+    })
+    .await
 }
 
 fn dead_queues(deployment: &Deployment, command: &Command) -> Result<Vec<DeadQueue>> {
@@ -115,6 +137,7 @@ async fn act(link: &mut Link, deployment: &Deployment, queues: &[DeadQueue], com
         }
         Command::Discard { yes, .. } => {
             ensure!(*yes || is_confirmed(&chosen)?, "nothing was discarded");
+            record_discarded(deployment, &chosen).await?;
             settle(link, &chosen, "discarded", Fate::Discarded)?;
         }
     }
@@ -140,7 +163,7 @@ fn choose<'a>(
                 let (tag, letter) = (held.tag, Letter::read(deployment, queue, held));
                 if room > 0 && filter.takes(&letter) {
                     bar.suspend(|| each(&letter));
-                    letters.push((tag, letter.id.parse().ok()));
+                    letters.push((tag, letter.id.parse().ok().map(|id| (id, letter.subscription.clone()))));
                     room -= 1;
                 }
             })?;
@@ -165,7 +188,7 @@ fn settle(link: &mut Link, chosen: &[Chosen<'_>], done: &str, fate: Fate) -> Res
 async fn pardon(deployment: &Deployment, chosen: &[Chosen<'_>]) -> Result<()> {
     for (queue, letters) in chosen {
         let mut database = Server::from_env()?.connect(Some(&deployment.principal(&queue.context))).await?;
-        let ids: Vec<Uuid> = letters.iter().filter_map(|(_, id)| *id).collect();
+        let ids: Vec<Uuid> = letters.iter().filter_map(|(_, id)| Some(id.as_ref()?.0)).collect();
         let insert =
             "INSERT INTO symbolon.receipts (id, subscription) SELECT unnest($1::uuid[]), '' ON CONFLICT DO NOTHING";
         sqlx::query(insert).bind(ids).execute(&mut database).await?;
@@ -173,14 +196,24 @@ async fn pardon(deployment: &Deployment, chosen: &[Chosen<'_>]) -> Result<()> {
     Ok(())
 }
 
+async fn record_discarded(deployment: &Deployment, chosen: &[Chosen<'_>]) -> Result<()> {
+    for (queue, letters) in chosen {
+        let is_persisted =
+            deployment.plan.contexts.iter().any(|context| context.name == queue.context && context.persisted);
+        if !is_persisted || queue.role.is_read() {
+            continue;
+        }
+        if let Some(mut database) =
+            Server::from_env()?.connect_if_created(&deployment.principal(&queue.context)).await?
+        {
+            recover::record_discarded(&mut database, &Vec::from_iter(letters.iter().filter_map(|(_, id)| id.clone())))
+                .await?;
+        }
+    }
+    Ok(())
+}
+
 fn is_confirmed(chosen: &[Chosen<'_>]) -> Result<bool> {
     chosen.iter().for_each(|(queue, letters)| note(format_args!("{}: {}", queue.name, letters.len())));
-    note(if std::io::stdin().is_terminal() {
-        "Delete these for good? [y/N]"
-    } else {
-        "Delete these for good? Answer y, or pass --yes."
-    });
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+    output::confirm_deletion()
 }

@@ -26,7 +26,8 @@ pub(crate) enum Command {
         #[arg(long)]
         allow_old: bool,
     },
-    /// Delete dead letters for good, after asking
+    /// Delete dead letters for good, after asking. It needs SYMBOLON_DATABASE_ADMIN_URL, to keep `recover` from
+    /// sending them again
     Discard {
         #[command(flatten)]
         filter: Filter,
@@ -39,7 +40,7 @@ pub(crate) enum Command {
     },
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub(crate) struct Filter {
     /// Only these request, command or event ids
     #[arg(value_name = "ID")]

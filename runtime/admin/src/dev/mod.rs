@@ -99,6 +99,11 @@ async fn start(deployment: &Deployment, tls: Option<&Path>) -> Result<(RabbitMq,
     }
     for (context, port) in deployment.plan.contexts.iter().zip(free_ports(deployment.plan.contexts.len())?) {
         variables.insert(names::variable(&context.name, "HEALTH_ADDR"), format!("127.0.0.1:{port}"));
+        // No browser listens here, unless the developer has given a Centrifugo of their own.
+        let centrifugo = names::variable(&context.name, "CENTRIFUGO_URL");
+        if context.persisted && crate::variable(&centrifugo).is_err() {
+            variables.insert(centrifugo, "off".to_owned());
+        }
     }
     Ok((broker, database, variables))
 }

@@ -133,6 +133,11 @@ impl RabbitMq {
         self.node.insert(node).wait_until("RabbitMQ", accepts).await
     }
 
+    /// Where the node writes its logs.
+    pub fn log_folder(&self) -> PathBuf {
+        self.folder.path().join("log")
+    }
+
     /// Ends the node as a power cut would.
     pub fn kill(&mut self) {
         self.node = None;

@@ -1,6 +1,5 @@
 //! Each persisted context's role, database and migrations.
 
-mod scram;
 mod sql;
 
 use std::fs;
@@ -32,6 +31,20 @@ fn persisted(deployment: &Deployment) -> Result<Vec<(&Context, Histories)>> {
             ))
         })
         .collect()
+}
+
+/// Without a context's folder its migrations are unknown, and its database would be called up to date.
+pub(crate) fn require_folders(deployment: &Deployment) -> Result<()> {
+    let persisted = deployment.plan.contexts.iter().filter(|context| context.persisted);
+    let absent = persisted.filter(|context| !deployment.project.join(&context.path).is_dir());
+    let absent: Vec<&str> = absent.map(|context| context.path.as_str()).collect();
+    ensure!(
+        absent.is_empty(),
+        "these services' folders are missing, so their migrations are unknown: {}. Copy each with its `migrations/`, \
+         or make it empty if it has none",
+        absent.join(", ")
+    );
+    Ok(())
 }
 
 /// The `.sql` files of `<path>/migrations`, in order of their leading numbers.
@@ -93,6 +106,10 @@ async fn execute(connection: &mut PgConnection, sql: String) -> Result<()> {
     Ok(())
 }
 
+async fn texts(connection: &mut PgConnection, query: &str) -> Result<Vec<String>> {
+    Ok(sqlx::query_scalar(AssertSqlSafe(query)).fetch_all(connection).await?)
+}
+
 impl Migrator<'_> {
     async fn holds(&mut self, question: &'static str, principal: &str) -> Result<bool> {
         Ok(sqlx::query_scalar(question).bind(principal).fetch_one(&mut self.cluster).await?)
@@ -116,11 +133,7 @@ impl Migrator<'_> {
                     &[(names::variable(context, "DATABASE_URL"), self.server.url_of(principal, &password)?.into())]
                         .into(),
                 )?;
-                execute(
-                    &mut self.cluster,
-                    format!("{} PASSWORD {}", sql::create_role(principal), sql::literal(&scram::verifier(&password)?)),
-                )
-                .await?;
+                self.create_role(principal, &password).await?;
             }
             if !has_database {
                 execute(&mut self.cluster, sql::create_database(principal)).await?;
@@ -129,13 +142,64 @@ impl Migrator<'_> {
             return Ok(());
         }
         let mut database = self.server.connect(Some(principal)).await?;
+        let [_, (_, own_migrations)] = histories;
+        let missing_grants = sql::missing_grants(principal, own_migrations);
+        // They are counted first, since preparing the database gives some of them.
+        if has_role && has_database {
+            let lacking = texts(&mut database, &missing_grants).await?.len();
+            self.steps.extend((lacking > 0).then(|| format!("grant `{principal}` its rights to {lacking} objects")));
+        }
         if self.credentials.is_some() {
             execute(&mut database, sql::prepare(principal)).await?;
         }
         for (history, wanted) in histories {
             self.history(&mut database, principal, history, wanted).await?;
         }
+        if self.credentials.is_some() {
+            let grants = texts(&mut database, &missing_grants).await?;
+            self.steps.extend(
+                (!has_role && has_database && !grants.is_empty()).then(|| format!("grant `{principal}` its rights")),
+            );
+            execute(&mut database, grants.join(";")).await?;
+            // A GRANT by somebody who does not own the object only warns.
+            let left = texts(&mut database, &missing_grants).await?;
+            ensure!(
+                left.is_empty(),
+                "the administrator cannot give these rights, so have their owner run: {}",
+                left.join("; ")
+            );
+        }
+        if has_role || self.credentials.is_some() {
+            self.check_schemas(&mut database, principal).await?;
+        }
         Ok(database.close().await?)
+    }
+
+    /// The server may log a statement, so it is given only the password's verifier if it accepts one.
+    async fn create_role(&mut self, principal: &str, password: &str) -> Result<()> {
+        let create = |secret: &str| format!("{} PASSWORD {}", sql::create_role(principal), sql::literal(secret));
+        let verifier = postgres_protocol::password::scram_sha_256(password.as_bytes());
+        match execute(&mut self.cluster, create(&verifier)).await {
+            // Neon, and modules that check a password's strength, must see the password itself.
+            Err(error) if ["plaintext", "plain text"].iter().any(|words| error.to_string().contains(words)) => {
+                execute(&mut self.cluster, create(password)).await
+            }
+            created => created,
+        }
+    }
+
+    /// Before PostgreSQL 15 a superuser owns the schema `public`, and another role's REVOKE on it only warns.
+    async fn check_schemas(&mut self, database: &mut PgConnection, principal: &str) -> Result<()> {
+        for schema in texts(database, &sql::open_schemas(principal)).await? {
+            let remedy = format!(
+                "have a superuser run this in the database `{principal}`, whose role can create tables: \
+                 REVOKE CREATE ON SCHEMA {schema} FROM PUBLIC, {}",
+                sql::identifier(principal)
+            );
+            ensure!(self.credentials.is_none(), remedy);
+            self.steps.push(remedy);
+        }
+        Ok(())
     }
 
     async fn history(
@@ -146,6 +210,10 @@ impl Migrator<'_> {
         wanted: &[Migration],
     ) -> Result<()> {
         let applied = migrations::applied(database, history).await?;
+        ensure!(
+            applied.is_empty() || !wanted.is_empty(),
+            "it has had migrations of its own, but its service's `migrations/` is missing or empty"
+        );
         for Migration { name, .. } in
             wanted.iter().filter(|wanted| applied.get(&wanted.name).is_some_and(|found| *found != wanted.checksum))
         {
@@ -197,6 +265,12 @@ pub fn export(deployment: &Deployment) -> Result<String> {
                 format!("BEGIN;\n{};\n{}\n;\nCOMMIT;", sql::record(history, migration), migration.sql.trim_end()),
             );
         }
+        let [_, (_, own_migrations)] = &histories;
+        script += &format!(
+            "{} \\gexec\n{}\n",
+            sql::missing_grants(&principal, own_migrations),
+            sql::refuse_open_schemas(&principal)
+        );
     }
     Ok(script)
 }

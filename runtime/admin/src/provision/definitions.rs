@@ -53,6 +53,8 @@ pub(super) struct Live {
     pub(super) queues: Vec<Resource>,
     pub(super) bindings: Vec<Binding>,
     pub(super) policies: Vec<Policy>,
+    #[serde(skip)]
+    pub(super) operator_policies: Vec<Policy>,
 }
 
 #[derive(Deserialize)]
@@ -108,6 +110,11 @@ pub(super) struct Binding {
 pub(super) struct Policy {
     vhost: String,
     pub(super) name: String,
+    pub(super) pattern: String,
+    #[serde(default, rename = "apply-to")]
+    pub(super) apply_to: String,
+    #[serde(default)]
+    pub(super) priority: i64,
     pub(super) definition: BTreeMap<String, Value>,
 }
 
@@ -123,6 +130,9 @@ impl Live {
         live.queues.retain(|each| each.vhost == vhost);
         live.bindings.retain(|each| each.vhost == vhost);
         live.policies.retain(|each| each.vhost == vhost);
+        if !live.vhosts.is_empty() {
+            live.operator_policies = serde_json::from_value(api.get(&["operator-policies", vhost]).await?)?;
+        }
         Ok(live)
     }
 }

@@ -6,10 +6,10 @@ use std::fmt;
 use symbolon_wire::plan::{Binding, Permissions, TopicPermissions, User};
 
 use super::definitions::{Live, StoredPassword};
+use super::policies::{self, UnsafeSetting};
+use super::prune;
 use crate::deployment::Deployment;
-
-/// A policy with one of these would absorb, expire or drop messages that the plan keeps.
-const LOSSY_POLICY_KEYS: [&str; 3] = ["alternate-exchange", "expires", "message-ttl"];
+use crate::setup_login;
 
 pub enum Difference {
     NoVhost,
@@ -19,7 +19,7 @@ pub enum Difference {
     WrongQueue(String),
     NoBinding(Binding),
     ExtraBinding { source: String, destination: String, key: String, to_queue: bool },
-    LossyPolicy { name: String, key: &'static str },
+    UnsafePolicy(UnsafeSetting),
     NoUser { name: String, context: String },
     Tagged { user: String, password: StoredPassword },
     OtherVhost { user: String, vhost: String },
@@ -31,7 +31,7 @@ pub enum Difference {
 
 impl Difference {
     pub(super) fn can_be_mended(&self) -> bool {
-        !matches!(self, Self::WrongQueue(_) | Self::LossyPolicy { .. })
+        !matches!(self, Self::WrongQueue(_) | Self::UnsafePolicy(_))
     }
 
     pub(crate) fn is_new_user(&self) -> bool {
@@ -66,9 +66,11 @@ impl fmt::Display for Difference {
             Self::ExtraBinding { source, destination, key, .. } => {
                 write!(f, "{source:?} routes {key:?} to {destination:?}, which the plan does not")
             }
-            Self::LossyPolicy { name, key } => {
-                write!(f, "the policy {name:?} sets `{key}`, which can lose messages; remove that")
-            }
+            Self::UnsafePolicy(UnsafeSetting { policy, key, example }) => write!(
+                f,
+                "{policy} sets {key:?} on `{example}`, which can lose messages or is not known to be harmless; \
+                 remove that, or narrow its pattern"
+            ),
             Self::NoUser { name, .. } => write!(f, "the user `{name}` is missing"),
             Self::Tagged { user, .. } => write!(f, "`{user}` has tags"),
             Self::OtherVhost { user, vhost } => write!(f, "`{user}` has rights in the virtual host {vhost:?}"),
@@ -84,11 +86,6 @@ impl fmt::Display for Difference {
     }
 }
 
-/// What a single-use login's name begins with. One that a crash left behind is an extra user.
-pub(crate) fn setup_prefix(deployment: &str) -> String {
-    format!("symbolon-setup.{deployment}.")
-}
-
 pub(super) fn between(deployment: &Deployment, live: &Live) -> Vec<Difference> {
     let mut found = Vec::from_iter(live.vhosts.is_empty().then_some(Difference::NoVhost));
     topology(deployment, live, &mut found);
@@ -99,8 +96,11 @@ pub(super) fn between(deployment: &Deployment, live: &Live) -> Vec<Difference> {
         deployment.plan.users.iter().map(|user| deployment.principal(&user.context)).collect();
     let here = live.permissions.iter().filter(|granted| granted.vhost == deployment.name).map(|granted| &granted.user);
     let former = here.filter(|user| user.starts_with(&deployment.principal("")) && !planned.contains(*user));
-    let left_behind =
-        live.users.iter().map(|user| &user.name).filter(|name| name.starts_with(&setup_prefix(&deployment.name)));
+    let left_behind = live
+        .users
+        .iter()
+        .map(|user| &user.name)
+        .filter(|name| name.starts_with(&setup_login::prefix(&deployment.name)));
     found.extend(former.chain(left_behind).cloned().map(Difference::ExtraUser));
     found
 }
@@ -147,9 +147,13 @@ fn topology(deployment: &Deployment, live: &Live, found: &mut Vec<Difference>) {
             && live.destination.starts_with("reply.");
         // A former context's internal exchanges still carry its last dead letters.
         let concerns_us = || is_ours(&live.source) || is_ours(&live.destination) || live.source.ends_with(".out");
+        let may_still_be_needed = to_queue
+            && live.source.ends_with(".retry")
+            && live.destination == live.routing_key
+            && prune::is_former_delay_queue(plan, &live.destination);
         if to_queue && planned.contains(&binding) {
             unbound.remove(&binding);
-        } else if !is_a_callers_own && concerns_us() {
+        } else if !is_a_callers_own && !may_still_be_needed && concerns_us() {
             found.push(Difference::ExtraBinding {
                 source: binding.source,
                 destination: binding.destination,
@@ -159,10 +163,7 @@ fn topology(deployment: &Deployment, live: &Live, found: &mut Vec<Difference>) {
         }
     }
     found.extend(unbound.into_iter().cloned().map(Difference::NoBinding));
-    for policy in &live.policies {
-        let lossy = LOSSY_POLICY_KEYS.into_iter().filter(|key| policy.definition.contains_key(*key));
-        found.extend(lossy.map(|key| Difference::LossyPolicy { name: policy.name.clone(), key }));
-    }
+    found.extend(policies::unsafe_settings(plan, live).into_iter().map(Difference::UnsafePolicy));
 }
 
 fn rights(deployment: &Deployment, wanted: &User, live: &Live, found: &mut Vec<Difference>) {

@@ -1,7 +1,11 @@
 //! Makes a broker match the plan: read it, list the differences, mend them, read it again.
 
+mod command;
 mod definitions;
 mod difference;
+mod losses;
+mod policies;
+mod prune;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -11,10 +15,11 @@ use url::Url;
 use crate::credentials::{Credentials, Variables, login_url, new_password};
 use crate::deployment::Deployment;
 use crate::management::Management;
+use crate::setup_login;
+pub(crate) use command::{Options, run};
 use definitions::Live;
 pub use definitions::export;
 pub use difference::Difference;
-pub(crate) use difference::setup_prefix;
 
 /// How the broker differs, and the queues that the plan no longer has.
 pub async fn check(api: &Management, deployment: &Deployment) -> Result<(Vec<Difference>, Vec<String>)> {
@@ -29,36 +34,41 @@ pub async fn apply(
     amqp_url: Option<Url>,
     credentials: &Credentials,
 ) -> Result<Vec<Difference>> {
-    let vhost = deployment.name.as_str();
     let (mut differences, _) = check(api, deployment).await?;
     differences.retain(Difference::can_be_mended);
-    if differences.is_empty() {
-        return Ok(differences);
+    if !differences.is_empty() {
+        mend(api, deployment, &differences, amqp_url, credentials).await?;
     }
+    losses::record(api, deployment).await?;
+    Ok(differences)
+}
+
+async fn mend(
+    api: &Management,
+    deployment: &Deployment,
+    differences: &[Difference],
+    amqp_url: Option<Url>,
+    credentials: &Credentials,
+) -> Result<()> {
+    let vhost = deployment.name.as_str();
     if differences.iter().any(|difference| matches!(difference, Difference::NoVhost)) {
         api.put(&["vhosts", vhost], json!({})).await?;
     }
-    add_users(api, deployment, &differences, amqp_url, credentials).await?;
+    add_users(api, deployment, differences, amqp_url, credentials).await?;
 
-    // No service ever holds the right to change topology, and this login holds it for seconds.
-    let (name, password) = (difference::setup_prefix(vhost) + &new_password(), new_password());
-    api.put(&["users", &name], json!({"password": password, "tags": "administrator"})).await?;
-    let declared = async {
-        api.put(&["permissions", vhost, &name], json!({"configure": ".*", "write": ".*", "read": ".*"})).await?;
-        mend_topology(&api.as_user(&name, &password), deployment, &differences).await
-    };
-    let declared = declared.await;
-    api.delete(&["users", &name]).await?;
-    declared?;
+    let everything = json!({"configure": ".*", "write": ".*", "read": ".*"});
+    setup_login::with(api, vhost, "administrator", everything, async |login| {
+        mend_topology(&api.as_user(&login.user, &login.password), deployment, differences).await
+    })
+    .await?;
     // Callers' reply queues lost their bindings with the exchange, and make new ones on reconnecting.
     if differences.iter().any(|difference| matches!(difference, Difference::NoExchange(name) | Difference::WrongExchange(name) if name.ends_with(".replies"))) {
         for user in &deployment.plan.users {
-            disconnect(api, &deployment.principal(&user.context)).await?;
+            api.disconnect(&deployment.principal(&user.context)).await?;
         }
     }
 
-    mend_rights(api, deployment, &differences).await?;
-    Ok(differences)
+    mend_rights(api, deployment, differences).await
 }
 
 /// An existing user is never sent again: that would replace its password.
@@ -77,10 +87,7 @@ async fn add_users(
     if new_users.is_empty() {
         return Ok(());
     }
-    let server = match amqp_url {
-        Some(url) => url,
-        None => api.amqp_url().await?,
-    };
+    let server = api.amqp_url_or(amqp_url).await?;
     let mut variables = Variables::new();
     for (name, context, password) in &new_users {
         variables.insert(
@@ -103,19 +110,22 @@ async fn mend_topology(setup: &Management, deployment: &Deployment, differences:
             Difference::WrongExchange(name) => setup.delete(&["exchanges", vhost, name]).await?,
             Difference::ExtraBinding { source, destination, key, to_queue } => {
                 let path = ["bindings", vhost, "e", source, if *to_queue { "q" } else { "e" }, destination];
-                let bound = setup.get(&path).await.unwrap_or_default();
-                for binding in bound.as_array().into_iter().flatten().filter(|binding| binding["routing_key"] == **key)
-                {
-                    setup
-                        .delete(&[&path[..], &[binding["properties_key"].as_str().unwrap_or_default()]].concat())
-                        .await?;
-                }
+                unbind(setup, &path, key).await?;
             }
             _ => {}
         }
     }
     // An import only adds, and leaves what exists as it is.
     setup.post(&["definitions", vhost], definitions::topology(deployment)).await.map(drop)
+}
+
+/// `path` names the bindings between one source and one destination.
+async fn unbind(setup: &Management, path: &[&str], key: &str) -> Result<()> {
+    let bound = setup.find(path).await?.unwrap_or_default();
+    for binding in bound.as_array().into_iter().flatten().filter(|binding| binding["routing_key"] == key) {
+        setup.delete(&[path, &[binding["properties_key"].as_str().unwrap_or_default()]].concat()).await?;
+    }
+    Ok(())
 }
 
 async fn mend_rights(api: &Management, deployment: &Deployment, differences: &[Difference]) -> Result<()> {
@@ -138,9 +148,12 @@ async fn mend_rights(api: &Management, deployment: &Deployment, differences: &[D
             Difference::ExtraUser(user) => api.delete(&["users", user]).await?,
             _ => {}
         }
-        // At once, since a later run would see no difference left to act on.
-        if let Some(user) = difference.changes_rights_of() {
-            disconnect(api, user).await?;
+        // A busy channel keeps rights that were revoked. It is closed at once, since a later run would see no
+        // difference left to act on. A user that is new has no connections.
+        let is_new =
+            |user: &str| differences.iter().any(|each| matches!(each, Difference::NoUser { name, .. } if name == user));
+        if let Some(user) = difference.changes_rights_of().filter(|user| !is_new(user)) {
+            api.disconnect(user).await?;
         }
     }
     Ok(())
@@ -148,9 +161,4 @@ async fn mend_rights(api: &Management, deployment: &Deployment, differences: &[D
 
 fn with_no_tags(password: &definitions::StoredPassword) -> Value {
     json!({"password_hash": password.password_hash, "hashing_algorithm": password.hashing_algorithm, "tags": ""})
-}
-
-/// A busy channel keeps rights that were revoked.
-async fn disconnect(api: &Management, user: &str) -> Result<()> {
-    api.delete(&["connections", "username", user]).await
 }

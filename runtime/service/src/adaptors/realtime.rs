@@ -19,6 +19,9 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 const BATCHING: Batching =
     Batching { members: 256, bytes: 1 << 20, at_once: 1, head_start: TIMEOUT, pace: Duration::ZERO };
 
+/// Centrifugo's code for a namespace that its configuration lacks.
+const UNKNOWN_CHANNEL: u64 = 102;
+
 type Job = (Bytes, oneshot::Sender<Published>);
 
 struct Centrifugo(mpsc::UnboundedSender<Job>);
@@ -59,21 +62,31 @@ async fn send(request: RequestBuilder, mut jobs: Vec<Job>) {
     let body = [br#"{"commands":[{"publish":"#, &updates[..], b"}]}"].concat();
     let answer = async { request.body(body).send().await?.error_for_status()?.json::<Value>().await };
     let answer = answer.await.map_err(|error| format!("Centrifugo failed: {}", error.without_url()));
-    for (place, (_, done)) in jobs.into_iter().enumerate() {
-        let _ = done.send(
-            answer.as_ref().map_or_else(|cause| Published::Unknown(cause.clone()), |answer| outcome(answer, place)),
-        );
+    for (place, (update, done)) in jobs.into_iter().enumerate() {
+        let _ = done.send(match &answer {
+            Ok(answer) => outcome(answer, place, &update),
+            Err(cause) => Published::Unknown(cause.clone()),
+        });
     }
 }
 
 /// Errors come as HTTP 200, for the whole batch or for each of its items.
-fn outcome(answer: &Value, place: usize) -> Published {
+fn outcome(answer: &Value, place: usize, update: &[u8]) -> Published {
     let reply = &answer["replies"][place];
     match [reply, answer].into_iter().find_map(|part| part.get("error").filter(|error| !error.is_null())) {
+        Some(error) if error["code"] == UNKNOWN_CHANNEL => Published::NotSent(missing_namespace(update)),
         Some(error) => {
             Published::NotSent(format!("Centrifugo refused it with error {}", error["code"].as_u64().unwrap_or(0)))
         }
         None if reply.is_object() => Published::Routed,
         None => Published::Unknown("Centrifugo's answer has no reply for it".to_owned()),
     }
+}
+
+/// The rest of a channel's name is left out, since it may identify a person.
+fn missing_namespace(update: &[u8]) -> String {
+    let update: Value = serde_json::from_slice(update).unwrap_or_default();
+    let channel = update["channel"].as_str().unwrap_or_default();
+    let namespace = channel.split_once(':').map_or("", |(namespace, _)| namespace);
+    format!("Centrifugo has no namespace `{namespace}` (error 102); add it there, or use `outbox discard`")
 }

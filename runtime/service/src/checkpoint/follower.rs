@@ -8,7 +8,6 @@ use futures_util::FutureExt;
 use symbolon_core::{Fault, Timestamp, Uuid};
 use symbolon_wire::Transport;
 use tokio::time::{Instant, sleep};
-use tokio_util::sync::CancellationToken;
 
 use super::Copy;
 use super::progress::{Progress, Report, Run, Wanted};
@@ -22,10 +21,6 @@ use crate::relay::Relay;
 
 /// A run that has stored no progress for this long is taken over, and can then mend nothing more.
 const LEASE: Duration = Duration::from_secs(15);
-/// How long requests wait for the owner of an empty copy to answer at all.
-const FIRST_ANSWER: Duration = Duration::from_secs(2);
-/// How many errors in a row they wait through, once it has.
-const MOST_ERRORS: u32 = 4;
 /// Each try costs the owner a snapshot.
 const AFTER_FAILURE: Duration = Duration::from_secs(10 * 60);
 const EMPTINESS_INTERVAL: Duration = Duration::from_secs(10);
@@ -43,15 +38,10 @@ pub(super) struct Follower {
     epoch_heeded: u64,
     next_look: Instant,
     holds_run: bool,
-    /// The first says that the owner answers, and the second that requests need not wait.
-    pub(super) answered: CancellationToken,
-    loaded: CancellationToken,
 }
 
 impl Copy {
-    /// The token is cancelled once the copy has been loaded, or cannot be for now.
-    pub(crate) fn follow(self, node: &Arc<Node>, relay: &Relay, transport: Arc<dyn Transport>) -> CancellationToken {
-        let (answered, loaded) = (CancellationToken::new(), CancellationToken::new());
+    pub(crate) fn follow(self, node: &Arc<Node>, relay: &Relay, transport: Arc<dyn Transport>) {
         let follower = Follower {
             node: Arc::clone(node),
             store: Arc::clone(&relay.store),
@@ -63,17 +53,9 @@ impl Copy {
             epoch_heeded: 0,
             holds_run: false,
             next_look: Instant::now(),
-            answered: answered.clone(),
-            loaded: loaded.clone(),
         };
+        follower.publish_state();
         node.spawn_work(follower.keep_up());
-        let gate = loaded.clone();
-        node.spawn_background(async move {
-            if tokio::time::timeout(FIRST_ANSWER, answered.cancelled()).await.is_err() {
-                loaded.cancel();
-            }
-        });
-        gate
     }
 }
 
@@ -97,9 +79,7 @@ impl Follower {
                     Err(fault) => {
                         let (error, wait) = (cut_short(&fault), backoff.next());
                         tracing::warn!(view = self.copy.view.key, error, "a copy cannot be compared now");
-                        (self.progress.error, self.progress.errors) =
-                            (Some(error), self.progress.errors.saturating_add(1));
-                        self.publish_state();
+                        self.progress.error = Some(error);
                         let _ = self.save(wait).await;
                         sleep(wait).await;
                     }
@@ -147,15 +127,10 @@ impl Follower {
     }
 
     fn publish_state(&self) {
-        let Progress { converged_at, repaired_at, errors, run, held_until, .. } = &self.progress;
-        self.node.metrics.converged(self.copy.view, converged_at.map_or(0, |time| time.timestamp()));
-        let has_answered = run.as_ref().is_some_and(|run| run.owner_has_answered);
-        if repaired_at.is_some() || *errors > if has_answered { MOST_ERRORS } else { 0 } {
-            self.loaded.cancel();
-        } else if has_answered || (!self.holds_run && self.now() < *held_until) {
-            // The replica that is asking will say if no answer comes.
-            self.answered.cancel();
-        }
+        let view = self.copy.view;
+        self.node.metrics.converged(view, self.progress.converged_at.map_or(0, |time| time.timestamp()));
+        let is_loaded = self.progress.repaired_at.is_some();
+        self.node.first_loads.set_loaded(view.key, &self.copy.home, is_loaded);
     }
 
     async fn due(&mut self, is_scheduled: bool) -> Result<Option<Wanted>, Fault> {
@@ -167,7 +142,13 @@ impl Follower {
         }
         let epoch = self.node.epochs.borrow().get(self.copy.view.owner.name).copied().unwrap_or(0);
         let is_restored = epoch > self.progress.epoch.max(std::mem::replace(&mut self.epoch_heeded, epoch));
-        Ok((is_scheduled || is_restored || self.was_emptied().await?).then(Wanted::default))
+        let was_emptied = self.was_emptied().await?;
+        if was_emptied {
+            // An emptied copy says as little as a new one does, so its readers wait again.
+            self.progress.repaired_at = None;
+            self.publish_state();
+        }
+        Ok((is_scheduled || is_restored || was_emptied).then(Wanted::default))
     }
 
     async fn was_emptied(&mut self) -> Result<bool, Fault> {

@@ -67,6 +67,7 @@ impl Builder {
         store: impl Projects<T>,
     ) -> Self {
         let keeper = store.keeper();
+        self.first_loads.set_loaded(view.kind.key, &keeper.home, false);
         self.follows.push(Copy {
             view: &view.kind,
             home: keeper.home,

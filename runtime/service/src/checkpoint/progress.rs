@@ -87,6 +87,4 @@ pub struct Progress {
     /// Of the last whole repair that could not go on, unless one has ended since.
     pub failed_at: Option<Timestamp>,
     pub error: Option<String>,
-    /// How many errors there have been in a row.
-    pub errors: u32,
 }

@@ -67,7 +67,6 @@ impl Follower {
             let ids = &run.report.wanted.ids;
             let found = if run.owner_has_answered { session.ask_again(ids).await } else { session.open(ids).await };
             (run.checkpoint, run.owner_has_answered) = (found?, true);
-            self.answered.cancel();
             if let Some(checkpoint) = run.checkpoint.as_ref().filter(|_| run.report.wanted.is_whole_repair()) {
                 self.follow.epoch = checkpoint.epoch;
             }
@@ -75,7 +74,6 @@ impl Follower {
                 return Ok(false);
             }
         };
-        self.answered.cancel();
         if run.next_page == 0 {
             run.report.saw_marker = self.marker(run, &checkpoint).await?;
         }
@@ -120,7 +118,7 @@ impl Follower {
     async fn note(&mut self, run: &Run) -> Result<bool, Fault> {
         // That a snapshot is being made is no progress: it may fail as the last one did.
         if run.checkpoint.is_some() {
-            (self.progress.error, self.progress.errors) = (None, 0);
+            self.progress.error = None;
         }
         self.progress.run = Some(run.clone());
         self.keep_holding().await

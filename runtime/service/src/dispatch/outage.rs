@@ -1,84 +1,103 @@
-//! Telling a message's own failure from one that only met an outage of the database.
+//! Whose fault a failure is. A message uses an attempt only if the cause may lie in that message.
+
+use std::error::Error;
 
 use symbolon_core::{Fault, Timestamp, Uuid};
+use tokio::time::Instant;
 
+use super::retry::Setback;
 use crate::backoff::Backoff;
 use crate::clock::until;
+use crate::first_load::NotLoaded;
 use crate::node::Node;
 use crate::ports::store::{ReceiptKey, Store, StoreError};
 
 /// A message that breaks more connections than this while the database is well is itself at fault.
-const BROKEN_CONNECTIONS: usize = 8;
-
-pub(super) struct Trouble {
-    fault: Fault,
-    cause: Cause,
-}
+const MAX_BROKEN_CONNECTIONS: usize = 8;
 
 #[derive(PartialEq)]
 enum Cause {
-    /// Its own, unless the database turns out to be away.
+    /// The message, unless the database turns out to be away.
     Message,
-    /// It broke, so a commit may have happened.
-    Connection,
-    /// The database takes no writes, which no ping shows.
-    Database,
+    BrokenConnection,
+    Outage,
+    CopyNotLoaded,
 }
 
-impl From<Fault> for Trouble {
-    fn from(fault: Fault) -> Self {
-        Self { fault, cause: Cause::Message }
+impl Cause {
+    /// A handler may have wrapped the store's error in one of its own, so all sources are looked at.
+    fn of(fault: &Fault) -> Self {
+        let mut next: Option<&(dyn Error + 'static)> = Some(fault.cause());
+        while let Some(error) = next.filter(|_| fault.is_passing()) {
+            match error.downcast_ref() {
+                Some(StoreError::Outage(_)) => return Self::Outage,
+                Some(StoreError::Disconnected(_)) => return Self::BrokenConnection,
+                _ if error.is::<NotLoaded>() => return Self::CopyNotLoaded,
+                _ => next = error.downcast_ref::<Fault>().map(|inner| inner.cause() as _).or(error.source()),
+            }
+        }
+        Self::Message
     }
 }
 
-impl From<StoreError> for Trouble {
-    fn from(error: StoreError) -> Self {
-        let cause = match error {
-            StoreError::Unavailable(_) => Cause::Connection,
-            StoreError::Unwritable(_) => Cause::Database,
-            StoreError::Passing(_) | StoreError::Permanent(_) => Cause::Message,
-        };
-        Self { fault: error.into(), cause }
-    }
-}
-
-/// Runs `step` until it ends for a reason of its own. An outage uses up no attempt, also where it
-/// was a handler's read that met it. Holding the delivery is what pauses consumption.
-pub(super) async fn outlasting<T, E, Step>(store: &dyn Store, mut step: impl FnMut() -> Step) -> Result<T, Fault>
+/// Runs `step` again for as long as the database is to blame. Holding the delivery is what pauses consumption.
+///
+/// The broker takes back a delivery that is held too long, and counts that against it. So one is held for no longer
+/// than a handler may run, and then ends in [`Setback::Outage`].
+pub(super) async fn retry_through_outage<T, E, Step>(
+    node: &Node,
+    store: &dyn Store,
+    mut step: impl FnMut() -> Step,
+) -> Result<T, Setback>
 where
-    E: Into<Trouble>,
+    E: Into<Fault>,
     Step: Future<Output = Result<T, E>>,
 {
-    let (mut broken, mut has_said, mut backoff) = (0, false, Backoff::brisk());
+    let mut broken_connections = 0;
+    let mut backoff = Backoff::brisk();
+    let mut outage_began = None;
+    let mut _not_ready = None;
     loop {
-        let Trouble { fault, cause } = match step().await {
+        let fault: Fault = match step().await {
             Ok(value) => return Ok(value),
             Err(error) => error.into(),
         };
-        if cause == Cause::Database {
-            if !std::mem::replace(&mut has_said, true) {
-                tracing::warn!(error = %fault, "the database takes no writes, so this message waits");
-            }
-        } else if !fault.is_passing() || store.ping().await.is_ok() {
-            broken += 1;
-            if cause == Cause::Message || broken > BROKEN_CONNECTIONS {
-                return Err(fault);
-            }
-        }
-        backoff.wait().await;
-        // An effect is not run again and again for as long as the outage lasts.
-        while store.ping().await.is_err() {
+        let reason = match Cause::of(&fault) {
+            Cause::CopyNotLoaded => return Err(Setback::Busy),
+            Cause::Outage => fault.to_string(),
+            _ if !fault.is_passing() => return Err(Setback::Failed(fault)),
+            cause => match store.ping().await {
+                Err(error) => error.to_string(),
+                Ok(()) if cause == Cause::BrokenConnection && broken_connections < MAX_BROKEN_CONNECTIONS => {
+                    broken_connections += 1;
+                    backoff.wait().await;
+                    continue;
+                }
+                Ok(()) => return Err(Setback::Failed(fault)),
+            },
+        };
+        _not_ready = Some(node.metrics.readiness.not_ready("the database", reason));
+
+        // Pinging keeps an effect from running again and again while the database is away.
+        let began = *outage_began.get_or_insert_with(Instant::now);
+        loop {
             backoff.wait().await;
+            if began.elapsed() >= node.limits.handler_timeout || node.draining.is_cancelled() {
+                return Err(Setback::Outage);
+            }
+            if store.ping().await.is_ok() {
+                break;
+            }
         }
     }
 }
 
 /// Past the retention period a message's receipt may be gone, so only an operator may let it run.
-pub(super) async fn check_age(node: &Node, store: &dyn Store, id: Uuid, sent: Timestamp) -> Result<(), Trouble> {
+pub(super) async fn check_age(node: &Node, store: &dyn Store, id: Uuid, sent: Timestamp) -> Result<(), Fault> {
     if until(node.clock.now(), sent) <= node.limits.retention || store.has_receipt(ReceiptKey::pardon(id)).await? {
         return Ok(());
     }
-    let too_old =
-        "it is older than the retention period, so it may have been applied already; `dead replay --allow-old` runs it";
-    Err(Fault::permanent(too_old).into())
+    Err(Fault::permanent(
+        "it is older than the retention period, so it may have been applied already; `dead replay --allow-old` runs it",
+    ))
 }

@@ -27,6 +27,8 @@ pub(super) struct Staging {
 pub(super) struct Origin<'a> {
     /// The subscription, or empty for a command's handler.
     pub(super) subscription: &'a str,
+    /// The same whenever the handler runs for the same cause. The staged messages' ids are derived from it.
+    pub(super) id: Uuid,
     pub(super) time: Timestamp,
     pub(super) stream: &'a str,
     pub(super) aggregate_id: &'a str,
@@ -44,12 +46,12 @@ impl Staging {
         }
     }
 
-    pub(super) fn rows(
-        &self,
-        origin: &Origin<'_>,
-        messages: Messages,
-        mut new_id: impl FnMut() -> Uuid,
-    ) -> Result<Vec<NewRow>, Fault> {
+    pub(super) fn rows(&self, origin: &Origin<'_>, messages: Messages) -> Result<Vec<NewRow>, Fault> {
+        let mut count = 0_u64;
+        let mut new_id = || {
+            count += 1;
+            derived_id(origin.id, &[count.to_string()])
+        };
         let mut rows = Vec::new();
         for (place, fact) in (0..).zip(messages.facts) {
             rows.push(self.event(origin, new_id(), place, fact)?);
@@ -148,7 +150,7 @@ impl Staging {
         // epoch names exactly those updates whose revisions can be compared.
         let Origin { subscription, stream, aggregate_id, guard, .. } = origin;
         let place = format!("{} {}", guard.epoch, guard.index.saturating_add(place));
-        let epoch = derived_id(Uuid::nil(), &[subscription, stream, aggregate_id, &place]);
+        let epoch = derived_id(Uuid::nil(), &[*subscription, *stream, *aggregate_id, &place]);
         let mut publish =
             json!({"channel": channel, "idempotency_key": id, "version": guard.revision, "version_epoch": epoch});
         publish["data"] = data;
@@ -158,9 +160,9 @@ impl Staging {
 
 /// The same whenever its inputs are. Ids are stored and given to others, so its making never
 /// changes. It keeps the time with which `source` may begin, and so keeps indexes compact.
-pub fn derived_id(source: Uuid, parts: &[&str]) -> Uuid {
-    let hash = |sum: Sha256, part: &&str| sum.chain_update((part.len() as u64).to_be_bytes()).chain_update(part);
-    let hash = parts.iter().fold(Sha256::new_with_prefix(source), hash).finalize();
+pub fn derived_id(source: Uuid, parts: &[impl AsRef<[u8]>]) -> Uuid {
+    let hash = |sum: Sha256, part: &[u8]| sum.chain_update((part.len() as u64).to_be_bytes()).chain_update(part);
+    let hash = parts.iter().map(AsRef::as_ref).fold(Sha256::new_with_prefix(source), hash).finalize();
     let bytes = std::array::from_fn(|at| if at < 6 && !source.is_nil() { source.as_bytes()[at] } else { hash[at] });
     uuid::Builder::from_custom_bytes(bytes).into_uuid()
 }

@@ -1,9 +1,9 @@
 //! The loop that every work queue shares: consume, dispatch, reconnect, drain.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
 
 use crate::backoff::Backoff;
 use crate::node::Node;
@@ -23,29 +23,36 @@ struct Worker<D> {
     slots: Arc<Semaphore>,
 }
 
-/// It takes nothing before `gates` are all cancelled.
-pub(crate) fn start(node: &Arc<Node>, queue: String, dispatcher: impl Dispatcher, gates: &[CancellationToken]) {
+/// It waits up to `first_load_wait` for the copies to be loaded, which spares the first requests a retry.
+pub(crate) fn start(node: &Arc<Node>, queue: String, dispatcher: impl Dispatcher, first_load_wait: Duration) {
     node.metrics.readiness.set(&queue, false);
     let slots = Arc::new(Semaphore::new(node.limits.concurrency.into()));
-    node.work.spawn(Arc::new(Worker { node: Arc::clone(node), queue, dispatcher, slots }).run(gates.to_vec()));
+    node.work.spawn(Arc::new(Worker { node: Arc::clone(node), queue, dispatcher, slots }).run(first_load_wait));
 }
 
 impl<D: Dispatcher> Worker<D> {
-    async fn run(self: Arc<Self>, gates: Vec<CancellationToken>) {
-        for gate in gates {
-            self.node.draining.run_until_cancelled(gate.cancelled()).await;
-        }
-        let (node, queue, mut backoff) = (&self.node, self.queue.as_str(), Backoff::brisk());
-        while let Some(opened) = node.draining.run_until_cancelled(node.broker.consume(queue)).await {
+    async fn run(self: Arc<Self>, first_load_wait: Duration) {
+        let node = &self.node;
+        let queue = self.queue.as_str();
+        let _ = tokio::time::timeout(first_load_wait, node.first_loads.until_all_loaded()).await;
+        let mut backoff = Backoff::brisk();
+        let open = async || {
+            // Each consumer that is lost counts against its messages, so none is taken while one cannot be set aside.
+            node.metrics.readiness.until_mended(queue).await;
+            node.broker.consume(queue).await
+        };
+        let mut _not_ready = None;
+        while let Some(opened) = node.draining.run_until_cancelled(open()).await {
             match opened {
                 Ok(mut consumer) => {
+                    _not_ready = None;
                     tracing::info!(queue, "consuming");
                     node.metrics.readiness.set(queue, true);
                     node.halted.run_until_cancelled(self.consume(&mut *consumer, &mut backoff)).await;
                     node.metrics.readiness.set(queue, false);
                     consumer.close().await;
                 }
-                Err(error) => tracing::warn!(queue, cause = error.cause, "cannot consume yet"),
+                Err(error) => _not_ready = Some(node.metrics.readiness.not_ready("the broker", error.cause)),
             }
             node.draining.run_until_cancelled(backoff.wait()).await;
         }

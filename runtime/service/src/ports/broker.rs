@@ -58,8 +58,8 @@ pub struct Delivery {
 #[derive(Clone, Debug)]
 pub struct BrokerError {
     pub cause: String,
-    /// The broker refused the login, so waiting will not help.
-    pub login_refused: bool,
+    /// The broker refuses the login or a setting, so waiting will not help.
+    pub is_permanent: bool,
 }
 
 pub trait Broker: Send + Sync {

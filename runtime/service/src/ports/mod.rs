@@ -7,3 +7,4 @@ pub mod store;
 
 pub use broker::{Broker, BrokerError, Consumer, Delivery, Headers, Message, Published, Verdict};
 pub use browsers::Browsers;
+pub(crate) use browsers::NoBrowsers;

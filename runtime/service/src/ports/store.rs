@@ -25,6 +25,14 @@ pub struct Home {
     pub keeper: TypeId,
     /// The context's own adaptor, in a form that only the persistence adaptor knows.
     pub table: Option<Arc<dyn Any + Send + Sync>>,
+    pub reads_copies: ReadsCopies,
+}
+
+/// Where the context's own SQL may read a copy, and so must wait for that copy's first load.
+#[derive(Clone, Copy, Default)]
+pub struct ReadsCopies {
+    pub in_load: bool,
+    pub in_save: bool,
 }
 
 #[derive(Clone)]
@@ -56,6 +64,8 @@ pub struct Lookup {
 pub struct Loaded {
     /// The whole database's.
     pub epoch: u64,
+    /// The whole database's too. It keeps the ids that handlers make from being guessed.
+    pub secret: Uuid,
     pub version: u64,
     pub state: Option<State>,
     pub outcomes: Vec<Outcome>,
@@ -120,6 +130,7 @@ pub struct Row {
     pub generation: u32,
 }
 
+#[derive(Clone)]
 pub struct NewRow {
     pub row: Row,
     /// For a reply: how long it is worth sending, and what its request asked for.
@@ -213,25 +224,41 @@ pub struct Backlog {
     pub oldest: Duration,
 }
 
+/// What a replica handles.
+pub struct Handlers {
+    /// Each subscription's name, and its event's key.
+    pub subscriptions: Vec<(&'static str, &'static str)>,
+    pub retention: Duration,
+    /// A replica that starts also records which subscriptions it no longer has.
+    pub is_starting: bool,
+}
+
 /// Its text holds no stored value.
 #[derive(Clone, Debug)]
 pub enum StoreError {
-    /// The database cannot be reached. A commit may or may not have happened.
-    Unavailable(String),
-    /// It answers, but is a standby or has a full disk. Nothing was written.
-    Unwritable(String),
+    /// The connection broke, so a commit may or may not have happened.
+    Disconnected(String),
+    /// The database is away, read-only, full, unmigrated or without grants. No message is to blame.
+    Outage(String),
+    /// The cause is unknown.
     Passing(String),
+    /// The database refuses this message's data.
     Permanent(String),
 }
 
+impl std::fmt::Display for StoreError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self::Disconnected(cause) | Self::Outage(cause) | Self::Passing(cause) | Self::Permanent(cause)) = self;
+        f.write_str(cause)
+    }
+}
+
+impl std::error::Error for StoreError {}
+
+/// The fault keeps the error as its cause, so an outage is recognised also where a handler passed it on.
 impl From<StoreError> for Fault {
     fn from(error: StoreError) -> Self {
-        match error {
-            StoreError::Unavailable(cause) | StoreError::Unwritable(cause) | StoreError::Passing(cause) => {
-                Self::passing(cause)
-            }
-            StoreError::Permanent(cause) => Self::permanent(cause),
-        }
+        if matches!(error, StoreError::Permanent(_)) { Self::permanent(error) } else { Self::passing(error) }
     }
 }
 
@@ -258,8 +285,13 @@ pub trait Store: Send + Sync {
 
     fn consume(&self, consumption: Arc<Consumption>) -> Stored<'_, Consumed>;
 
-    /// A read model's state, with its owner's revision.
-    fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Option<Versioned<State>>>;
+    /// A read model's states under one id: for each stream that has one, its name, and the state with its revision.
+    fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Vec<(String, Versioned<State>)>>;
+
+    /// Commits a row that waits for its time. Adding it again changes nothing.
+    fn add_timer(&self, timer: NewRow) -> Stored<'_, ()>;
+
+    fn record_handlers(&self, handlers: Handlers) -> Stored<'_, ()>;
 
     fn snapshots(&self) -> &dyn Snapshots;
 

@@ -23,6 +23,9 @@ impl Table for PlanTable {
     type Aggregate = Plan;
     type Rejection = SavePlanRejection;
 
+    // Only a save looks at `known_exercises`, so plans can be read while that copy is loading.
+    const LOAD_READS_COPIES: bool = false;
+
     async fn load(&self, database: &mut PgConnection, ids: &[&str]) -> sqlx::Result<Vec<(String, Plan)>> {
         let select =
             "SELECT id, revision, teacher_id, student_id, items, note, saved_at FROM plans WHERE id = ANY ($1)";
@@ -146,6 +149,9 @@ pub(crate) struct RosterTable;
 impl Table for RosterTable {
     type Aggregate = Roster;
     type Rejection = NoRejection;
+
+    const LOAD_READS_COPIES: bool = false;
+    const SAVE_READS_COPIES: bool = false;
 
     async fn load(&self, database: &mut PgConnection, ids: &[&str]) -> sqlx::Result<Vec<(String, Roster)>> {
         let select = "SELECT student_id, plan_ids FROM rosters WHERE student_id = ANY ($1)";

@@ -15,7 +15,7 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 pub(crate) async fn serve_health(listener: TcpListener, node: Arc<Node>) {
     let readiness = {
         let node = Arc::clone(&node);
-        async move || match node.metrics.readiness.waiting_for() {
+        async move || match [node.metrics.readiness.waiting_for(), node.first_loads.awaited()].concat() {
             waiting if waiting.is_empty() => (StatusCode::OK, "ready\n".to_owned()),
             waiting => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {}\n", waiting.join(", "))),
         }

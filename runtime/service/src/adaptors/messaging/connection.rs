@@ -76,8 +76,10 @@ impl Endpoint {
             Connection::connect_uri_with_config(node.clone(), properties, tls, lapin::runtime::default_runtime()?).await
         };
         within(PATIENCE, connecting).await.map_err(|error| {
-            let login_refused = ["ACCESS_REFUSED", "NOT_ALLOWED"].iter().any(|refusal| error.cause.contains(refusal));
-            BrokerError { login_refused, ..error }
+            let is_refused = ["ACCESS_REFUSED", "NOT_ALLOWED"].iter().any(|refusal| error.cause.contains(refusal));
+            // A connection limit is reported as a refusal too, but passes when another connection closes.
+            let is_at_limit = error.cause.contains("connection limit");
+            BrokerError { is_permanent: is_refused && !is_at_limit, ..error }
         })
     }
 }
@@ -101,7 +103,7 @@ pub(super) async fn within<T>(
     let result = timeout(limit, operation).await.map_err(|_| "the broker did not answer in time".to_owned());
     result
         .and_then(|result| result.map_err(|error| describe(&error)))
-        .map_err(|cause| BrokerError { cause, login_refused: false })
+        .map_err(|cause| BrokerError { cause, is_permanent: false })
 }
 
 pub(super) fn describe(error: &lapin::Error) -> String {

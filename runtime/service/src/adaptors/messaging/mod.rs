@@ -8,6 +8,7 @@ mod consumer;
 mod properties;
 mod publisher;
 mod settler;
+mod size_check;
 
 use std::sync::Arc;
 
@@ -18,12 +19,15 @@ use crate::Settings;
 use crate::ports::{Broker, BrokerError, Consumer, Message, Published};
 use connection::{Endpoint, Shared};
 use publisher::Publisher;
+use size_check::SizeCheck;
 
 #[doc(hidden)]
 pub struct Amqp {
     endpoint: Arc<Endpoint>,
     publisher: Publisher,
     replies: Shared,
+    retry_exchange: String,
+    size_check: Option<SizeCheck>,
 }
 
 impl Amqp {
@@ -36,12 +40,31 @@ impl Amqp {
         let endpoint =
             Arc::new(Endpoint::new(url, context, settings).map_err(|problem| format!("{variable} {problem}"))?);
         let shared = |purpose| Shared::new(Arc::clone(&endpoint), purpose);
-        Ok(Self { publisher: Publisher::start(shared("publishing")), replies: shared("replies"), endpoint })
+        Ok(Self {
+            publisher: Publisher::start(shared("publishing")),
+            replies: shared("replies"),
+            endpoint,
+            retry_exchange: names::retry_exchange(context),
+            size_check: None,
+        })
     }
 
-    /// Finds a wrong password at the start, rather than in a log later.
+    /// Nothing is consumed while the broker refuses messages of this size.
+    pub(crate) fn requiring_size(self, bytes: usize) -> Self {
+        Self { size_check: Some(SizeCheck::new(self.retry_exchange.clone(), bytes)), ..self }
+    }
+
+    /// Finds a wrong password or size at the start, rather than in a log later.
     pub(crate) async fn log_in(&self) -> Result<(), BrokerError> {
-        self.publisher.connection.get().await.map(drop)
+        self.publisher.connection.get().await?;
+        self.check_size().await
+    }
+
+    async fn check_size(&self) -> Result<(), BrokerError> {
+        match &self.size_check {
+            Some(check) => check.run(&self.endpoint).await,
+            None => Ok(()),
+        }
     }
 }
 
@@ -51,7 +74,10 @@ impl Broker for Amqp {
     }
 
     fn consume<'a>(&'a self, queue: &'a str) -> BoxFuture<'a, Result<Box<dyn Consumer>, BrokerError>> {
-        Box::pin(async move { consumer::work(self.endpoint.connect(queue).await?, queue).await })
+        Box::pin(async move {
+            self.check_size().await?;
+            consumer::work(self.endpoint.connect(queue).await?, queue).await
+        })
     }
 
     fn listen<'a>(

@@ -9,6 +9,7 @@ use symbolon_core::{Aggregate, Enumeration, Fault, Projection, Refusal};
 use super::error::Error;
 use super::migrations::Migration;
 use crate::Builder;
+use crate::first_load::FirstLoads;
 
 /// Keeps one type of aggregate in the context's own tables. The runtime keeps their versions.
 ///
@@ -18,6 +19,11 @@ pub trait Table: Send + Sync + 'static {
     type Aggregate: Aggregate;
     /// What a save may refuse with: a request's rejection enum, or `NoRejection`.
     type Rejection: Enumeration;
+
+    /// Whether `load` may read a [`ReadModel`]'s table. If so, it waits for the first load of each that follows a view.
+    const LOAD_READS_COPIES: bool = true;
+    /// The same for `save`.
+    const SAVE_READS_COPIES: bool = true;
 
     /// Those of `ids` that exist, each with its id.
     fn load(
@@ -124,18 +130,31 @@ pub struct Update<'a, T> {
 
 /// The context's database, for an adaptor that reads with its own SQL.
 #[derive(Clone, Default)]
-pub struct Database(pub(super) Arc<OnceLock<PgPool>>);
+pub struct Database {
+    pub(super) pool: Arc<OnceLock<PgPool>>,
+    /// `None` for SQL that reads no copy.
+    first_loads: Option<FirstLoads>,
+}
 
 impl Database {
-    /// The service's pool. There is none before the start, or in the test kit.
+    /// The service's pool. There is none before the start, or in the test kit. Until each [`ReadModel`] that
+    /// follows a view has had its first load, this is a fault that makes the message wait.
     pub fn pool(&self) -> Result<&PgPool, Fault> {
-        self.0.get().ok_or_else(|| {
+        self.first_loads.iter().try_for_each(FirstLoads::require_tables)?;
+        self.pool.get().ok_or_else(|| {
             Fault::permanent("there is no database here; in the test kit, give the handler a fake of this port")
         })
     }
+
+    /// The same database, for SQL that reads no [`ReadModel`]'s table and so need not wait for a first load.
+    #[must_use]
+    pub fn without_copies(self) -> Self {
+        Self { first_loads: None, ..self }
+    }
 }
 
-/// A query's error as a passing or a permanent fault, without any value that it quoted.
+/// A query's error as a fault, without any value that it quoted. If the database is to blame, the message waits
+/// and uses no attempt.
 pub fn fault(error: sqlx::Error) -> Fault {
     Error::from(error).into_store_error().into()
 }
@@ -143,7 +162,7 @@ pub fn fault(error: sqlx::Error) -> Fault {
 impl Builder {
     /// For the context's own read adaptors.
     pub fn database(&self) -> Database {
-        self.database.clone()
+        Database { first_loads: Some(self.first_loads.clone()), ..self.database.clone() }
     }
 
     /// Names a file of the context's `migrations/` that this build needs, with its text. The service

@@ -59,7 +59,7 @@ impl<W: Work> Batcher<W> {
     pub(super) async fn submit(&self, member: W::Member) -> Result<W::Result, StoreError> {
         let (done, result) = oneshot::channel();
         let _ = self.0.send((member, done));
-        result.await.unwrap_or_else(|_| Err(StoreError::Unavailable("the service is stopping".to_owned())))
+        result.await.unwrap_or_else(|_| Err(StoreError::Outage("the service is stopping".to_owned())))
     }
 }
 
@@ -73,9 +73,9 @@ fn run<W: Work>(pool: Pool, members: Vec<W::Member>, mut done: Vec<Done<W>>) -> 
         .await
         {
             Ok(results) => done.into_iter().zip(results).for_each(|(done, result)| drop(done.send(Ok(result)))),
-            Err(Error::Store(outage @ StoreError::Unwritable(_))) => fail_all::<W>(done, &outage),
+            Err(Error::Store(outage @ StoreError::Outage(_))) => fail_all::<W>(done, &outage),
             // One member can break its connection, or be slow, while the database is well.
-            Err(Error::Store(outage @ StoreError::Unavailable(_))) if is_shared && ping(&pool).await.is_err() => {
+            Err(Error::Store(outage @ StoreError::Disconnected(_))) if is_shared && ping(&pool).await.is_err() => {
                 fail_all::<W>(done, &outage)
             }
             Err(_) if is_shared => {

@@ -47,7 +47,7 @@ impl Work for Commits {
         match error {
             Error::Lost => Ok(Committed::Lost),
             Error::Refused(refusal) => Ok(Committed::Refused(refusal)),
-            Error::Store(error) => Err(error),
+            error => Err(error.into_store_error()),
         }
     }
 }

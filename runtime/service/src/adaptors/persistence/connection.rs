@@ -33,7 +33,7 @@ impl Pool {
         let warm = locked(&self.warm).pop();
         match warm {
             Some(connection) => Ok(connection),
-            None => self.all.acquire().await.map_err(|error| Error::Store(StoreError::Unavailable(error.to_string()))),
+            None => self.all.acquire().await.map_err(|error| Error::Store(StoreError::Outage(error.to_string()))),
         }
     }
 
@@ -60,13 +60,13 @@ pub(super) async fn with_connection<T>(
     let mut held = Held(None);
     let connection = held.0.insert(pool.take().await?);
     match tokio::time::timeout(patience, AssertUnwindSafe(work(connection)).catch_unwind()).await {
-        Ok(Ok(Err(error))) if error.is_outage() => Err(error),
+        Ok(Ok(Err(error))) if error.needs_new_connection() => Err(error),
         Ok(Ok(result)) => {
             held.0.take().into_iter().for_each(|connection| pool.give_back(connection));
             result
         }
         Ok(Err(_)) => Err(Error::Store(StoreError::Permanent("the context's own code panicked".to_owned()))),
-        Err(_) => Err(Error::Store(StoreError::Unavailable("the database did not answer in time".to_owned()))),
+        Err(_) => Err(Error::Store(StoreError::Disconnected("the database did not answer in time".to_owned()))),
     }
 }
 
@@ -86,6 +86,7 @@ pub(super) fn run<'a, T: Send + 'a>(
     Box::pin(async move { with_connection(pool, PATIENCE, work).await.map_err(Error::into_store_error) })
 }
 
+/// It runs a statement, since a pooler may answer anything less by itself.
 pub(super) fn ping(pool: &Pool) -> Stored<'_, ()> {
-    run(pool, |connection| Box::pin(async { Ok(sqlx::Connection::ping(connection).await?) }))
+    run(pool, |connection| Box::pin(async { Ok(sqlx::raw_sql("SELECT 1").execute(connection).await.map(drop)?) }))
 }

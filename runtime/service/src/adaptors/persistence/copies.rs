@@ -16,7 +16,7 @@ use crate::ports::store::{Home, State};
 pub(super) struct CopyReads;
 
 type Wanted = (Arc<Home>, String);
-type Found = Option<Versioned<State>>;
+type Found = Vec<(String, Versioned<State>)>;
 
 impl Work for CopyReads {
     type Member = Wanted;
@@ -41,11 +41,11 @@ async fn read(connection: &mut PgConnection, wanted: &[Wanted]) -> Result<Vec<Fo
         .bind(column(wanted, |(_, id)| id.as_str()))
         .fetch_all(&mut *connection)
         .await?;
-    let (mut found, mut elsewhere) = (vec![None; wanted.len()], Vec::new());
+    let (mut found, mut elsewhere) = (vec![Found::new(); wanted.len()], Vec::new());
     for (place, stream, revision, schema, json) in guards {
         let (place, version) = (place as usize - 1, revision.unsigned_abs());
         match document(schema, json) {
-            Some(state) => found[place] = Some(Versioned { state, version }),
+            Some(state) => found[place].push((stream, Versioned { state, version })),
             None => elsewhere.push((stream, place, version)),
         }
     }
@@ -56,9 +56,9 @@ async fn read(connection: &mut PgConnection, wanted: &[Wanted]) -> Result<Vec<Fo
         {
             let ids = column(&members, |member| wanted[of_stream[*member].1].1.as_str());
             let states = model.load(connection, &of_stream[0].0, ids).await?;
-            for (_, place, version) in members.into_iter().map(|member| &of_stream[member]) {
-                found[*place] =
-                    states.get(&wanted[*place].1).cloned().map(|state| Versioned { state, version: *version });
+            for (stream, place, version) in members.into_iter().map(|member| &of_stream[member]) {
+                let state = states.get(&wanted[*place].1).cloned();
+                found[*place].extend(state.map(|state| (stream.clone(), Versioned { state, version: *version })));
             }
         }
     }

@@ -33,15 +33,16 @@ impl Work for Loads {
 }
 
 async fn load(connection: &mut PgConnection, lookups: &[Lookup]) -> Result<Vec<Loaded>, Error> {
-    let rows =
-        sqlx::query("SELECT *, (SELECT epoch FROM symbolon.epoch LIMIT 1) FROM symbolon.load($1, $2, $3, $4, $5)")
-            .bind(column(lookups, |lookup| lookup.home.name))
-            .bind(column(lookups, |lookup| lookup.aggregate_id.as_str()))
-            .bind(column(lookups, |lookup| lookup.command.map(|command| command.caller)))
-            .bind(column(lookups, |lookup| lookup.command.map(|command| command.command_id)))
-            .bind(column(lookups, |lookup| lookup.command.map(|command| command.request_id)))
-            .fetch_all(&mut *connection)
-            .await?;
+    let rows = sqlx::query(
+        "SELECT * FROM symbolon.load($1, $2, $3, $4, $5), (SELECT epoch, secret FROM symbolon.epoch LIMIT 1) e",
+    )
+    .bind(column(lookups, |lookup| lookup.home.name))
+    .bind(column(lookups, |lookup| lookup.aggregate_id.as_str()))
+    .bind(column(lookups, |lookup| lookup.command.map(|command| command.caller)))
+    .bind(column(lookups, |lookup| lookup.command.map(|command| command.command_id)))
+    .bind(column(lookups, |lookup| lookup.command.map(|command| command.request_id)))
+    .fetch_all(&mut *connection)
+    .await?;
     let mut loaded = column(lookups, |_| Loaded::default());
     for row in rows {
         if let Some(loaded) = loaded.get_mut(row.try_get::<i64, _>("member")? as usize - 1) {
@@ -62,6 +63,7 @@ fn read(row: &PgRow, loaded: &mut Loaded) -> sqlx::Result<()> {
     let version = |name| row.try_get::<Option<i64>, _>(name).map(|version| version.map(i64::unsigned_abs));
     let bytes = |name| row.try_get::<Vec<u8>, _>(name);
     loaded.epoch = version("epoch")?.unwrap_or(0);
+    loaded.secret = row.try_get("secret")?;
     loaded.version = version("version")?.unwrap_or(0);
     loaded.state = document(row.try_get("schema")?, row.try_get("state")?);
     if let Some(address) = row.try_get("address")? {

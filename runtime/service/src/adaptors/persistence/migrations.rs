@@ -8,6 +8,19 @@ use sqlx::{AssertSqlSafe, PgConnection};
 pub const RUNTIME_HISTORY: &str = "symbolon.runtime_migrations";
 pub const CONTEXT_HISTORY: &str = "symbolon.context_migrations";
 
+/// The runtime's own objects that the connected role cannot use, as after a restore without grants.
+const UNGRANTED: &str = "
+    SELECT 'the schema symbolon' FROM pg_namespace WHERE nspname = 'symbolon' AND NOT has_schema_privilege(oid, 'USAGE')
+    UNION
+    SELECT 'symbolon.' || relname
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) needed
+    WHERE nspname = 'symbolon' AND relkind = 'r' AND (needed = 'SELECT' OR relname NOT LIKE '%_migrations')
+        AND NOT has_table_privilege(c.oid, needed)
+    UNION
+    SELECT 'symbolon.' || proname FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
+    WHERE nspname = 'symbolon' AND NOT has_function_privilege(p.oid, 'EXECUTE')
+    ORDER BY 1";
+
 #[derive(Clone)]
 pub struct Migration {
     pub name: String,
@@ -31,6 +44,7 @@ pub fn runtime() -> Vec<Migration> {
         Migration::new("0002_events.sql", include_str!("../../../migrations/0002_events.sql")),
         Migration::new("0003_checkpoints.sql", include_str!("../../../migrations/0003_checkpoints.sql")),
         Migration::new("0004_compression.sql", include_str!("../../../migrations/0004_compression.sql")),
+        Migration::new("0005_recovery.sql", include_str!("../../../migrations/0005_recovery.sql")),
     ]
 }
 
@@ -54,6 +68,11 @@ pub(super) async fn problems(
     own: &[Migration],
 ) -> Result<Vec<String>, super::error::Error> {
     let mut problems = Vec::new();
+    let ungranted: Vec<String> = sqlx::query_scalar(UNGRANTED).fetch_all(&mut *connection).await?;
+    if !ungranted.is_empty() {
+        let objects = ungranted.join(", ");
+        return Ok(vec![format!("the database role lacks rights to {objects}; run `symbolon-admin migrate`")]);
+    }
     for (history, whose, needed) in
         [(RUNTIME_HISTORY, "the runtime's", &runtime()[..]), (CONTEXT_HISTORY, "the context's", own)]
     {

@@ -9,6 +9,7 @@ mod consume;
 mod copies;
 mod error;
 mod follow;
+mod handlers;
 mod load;
 #[doc(hidden)]
 pub mod migrations;
@@ -28,8 +29,8 @@ use symbolon_wire::names;
 
 use crate::ports::checkpoints::{Copies, Snapshots};
 use crate::ports::store::{
-    Backlog, Claimed, Commit, Committed, Consumed, Consumption, Home, Loaded, Lookup, ReceiptKey, Settlement, State,
-    Store, Stored,
+    Backlog, Claimed, Commit, Committed, Consumed, Consumption, Handlers, Home, Loaded, Lookup, NewRow, ReceiptKey,
+    Settlement, State, Store, Stored,
 };
 use crate::start::Opening;
 use crate::{Builder, Settings, StartError};
@@ -46,6 +47,7 @@ pub struct Postgres {
     receipts: Batcher<consume::Receipts>,
     consumptions: Batcher<consume::Consumptions>,
     copies: Batcher<copies::CopyReads>,
+    timers: Batcher<outbox::Timers>,
     settlements: Batcher<outbox::Settlements>,
 }
 
@@ -63,6 +65,7 @@ impl Postgres {
             receipts: Batcher::start(&pool),
             consumptions: Batcher::start(&pool),
             copies: Batcher::start(&pool),
+            timers: Batcher::start(&pool),
             settlements: Batcher::start(&pool),
             pool,
         })
@@ -79,7 +82,7 @@ impl Builder {
         })?;
         let store = Postgres::new(url, self.limits.database_connections)
             .ok_or_else(|| format!("{variable} is not a postgres:// URL"))?;
-        let (own, database) = (self.migrations.clone(), self.database.clone());
+        let (own, database) = (self.migrations.clone(), self.database());
         Ok(Box::pin(async move {
             let checked = with_connection(&store.pool, PATIENCE, |connection| {
                 Box::pin(async move { migrations::problems(connection, &own).await })
@@ -92,7 +95,7 @@ impl Builder {
                 store.close().await;
                 return Err(error);
             }
-            database.0.get_or_init(|| store.pool.all.clone());
+            database.pool.get_or_init(|| store.pool.all.clone());
             Ok(Arc::new(store) as Arc<dyn Store>)
         }))
     }
@@ -115,8 +118,16 @@ impl Store for Postgres {
         Box::pin(self.consumptions.submit(consumption))
     }
 
-    fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Option<Versioned<State>>> {
+    fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Vec<(String, Versioned<State>)>> {
         Box::pin(self.copies.submit((home, id)))
+    }
+
+    fn add_timer(&self, timer: NewRow) -> Stored<'_, ()> {
+        Box::pin(self.timers.submit(timer))
+    }
+
+    fn record_handlers(&self, handlers: Handlers) -> Stored<'_, ()> {
+        connection::run(&self.pool, |connection| Box::pin(handlers::record(connection, handlers)))
     }
 
     fn snapshots(&self) -> &dyn Snapshots {

@@ -7,9 +7,9 @@ use sqlx::PgConnection;
 use symbolon_core::{BoxFuture, Uuid};
 
 use super::batch::Work;
-use super::columns::column;
+use super::columns::{column, stored_headers};
 use super::error::Error;
-use crate::ports::store::{Backlog, Claimed, LEASE, Row, Settlement};
+use crate::ports::store::{Backlog, Claimed, LEASE, NewRow, Row, Settlement};
 
 const CLAIM_ROWS: i32 = 512;
 const CLAIM_BYTES: i64 = 16 << 20;
@@ -29,6 +29,36 @@ pub(super) async fn claim(connection: &mut PgConnection) -> Result<Option<Vec<Cl
         })
     };
     Ok((!rows.is_empty()).then(|| rows.into_iter().filter_map(claimed).collect()))
+}
+
+/// Rows that wait for their time, and are part of no other commit.
+pub(super) struct Timers;
+
+impl Work for Timers {
+    type Member = NewRow;
+    type Result = ();
+
+    fn bytes(timer: &NewRow) -> usize {
+        timer.row.body.len()
+    }
+
+    fn run(connection: &mut PgConnection, timers: Arc<Vec<NewRow>>) -> BoxFuture<'_, Result<Vec<()>, Error>> {
+        let insert = "INSERT INTO symbolon.outbox (id, caller, routing_key, headers, body, available_at, created_at, generation, in_doubt)
+            SELECT id, '', key, headers::jsonb, body, now() + make_interval(secs => wait), now() + make_interval(secs => wait), 0, false
+            FROM unnest($1::uuid[], $2::text[], $3::text[], $4::bytea[], $5::float8[]) t (id, key, headers, body, wait)
+            ON CONFLICT DO NOTHING";
+        Box::pin(async move {
+            sqlx::query(insert)
+                .bind(column(&timers, |timer| timer.row.id))
+                .bind(column(&timers, |timer| timer.row.routing_key.as_str()))
+                .bind(column(&timers, |timer| stored_headers(&timer.row)))
+                .bind(column(&timers, |timer| &timer.row.body[..]))
+                .bind(column(&timers, |timer| timer.wait.unwrap_or_default().as_secs_f64()))
+                .execute(connection)
+                .await?;
+            Ok(vec![(); timers.len()])
+        })
+    }
 }
 
 pub(super) struct Settlements;

@@ -10,7 +10,7 @@ use super::api::{ReadModel, Update};
 use super::error::Error;
 use super::table::{own_keeper, typed};
 use crate::aggregates::{Keeper, Projects};
-use crate::ports::store::{Projected, State};
+use crate::ports::store::{Projected, ReadsCopies, State};
 
 pub(super) trait AnyModel: Send + Sync {
     fn load<'a>(
@@ -82,6 +82,6 @@ impl<M: ReadModel> AnyModel for M {
 
 impl<M: ReadModel> Projects<M::State> for M {
     fn keeper(self) -> Keeper<M::State> {
-        own_keeper::<M, _>(Box::new(self) as Box<dyn AnyModel>)
+        own_keeper::<M, _>(Box::new(self) as Box<dyn AnyModel>, ReadsCopies::default())
     }
 }

@@ -11,7 +11,7 @@ use symbolon_wire::Failure;
 use super::api::{SaveError, Table, Write};
 use super::error::Error;
 use crate::aggregates::{Keeper, Keeps};
-use crate::ports::store::{Home, State};
+use crate::ports::store::{Home, ReadsCopies, State};
 
 /// An id, the version that it will have, and its state unless it is removed.
 type AnyWrite<'a> = (&'a str, u64, Option<&'a State>);
@@ -74,13 +74,17 @@ impl<T: Table> AnyTable for T {
 
 impl<T: Table> Keeps<T::Aggregate> for T {
     fn keeper(self) -> Keeper<T::Aggregate> {
-        own_keeper::<T, _>(Box::new(self) as Box<dyn AnyTable>)
+        let reads_copies = ReadsCopies { in_load: T::LOAD_READS_COPIES, in_save: T::SAVE_READS_COPIES };
+        own_keeper::<T, _>(Box::new(self) as Box<dyn AnyTable>, reads_copies)
     }
 }
 
-pub(super) fn own_keeper<T: Any, A: Aggregate>(adaptor: impl Any + Send + Sync) -> Keeper<A> {
+pub(super) fn own_keeper<T: Any, A: Aggregate>(
+    adaptor: impl Any + Send + Sync,
+    reads_copies: ReadsCopies,
+) -> Keeper<A> {
     Keeper {
-        home: Arc::new(Home { name: A::NAME, keeper: TypeId::of::<T>(), table: Some(Arc::new(adaptor)) }),
+        home: Arc::new(Home { name: A::NAME, keeper: TypeId::of::<T>(), table: Some(Arc::new(adaptor)), reads_copies }),
         encode: |state| Ok(State::Own(Arc::new(state))),
         decode: |state| typed(&state).cloned(),
     }

@@ -8,7 +8,11 @@ use crate::ports::store::StoreError;
 /// A frozen replica must not keep its locks, and a slow save must not keep its neighbours'.
 pub(super) async fn begin(connection: &mut PgConnection, members: usize) -> Result<(), Error> {
     let statements = match members {
-        1 => "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL statement_timeout = '30s'",
+        // The lock's limit comes first, so that waiting for a lock is never taken for a slow statement.
+        1 => {
+            "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL statement_timeout = '30s';
+             SET LOCAL lock_timeout = '20s'"
+        }
         _ => "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '2s'; SET LOCAL statement_timeout = '1s'",
     };
     Ok(sqlx::raw_sql(statements).execute(connection).await.map(drop)?)
@@ -31,6 +35,6 @@ pub(super) async fn finish<T>(connection: &mut PgConnection, result: Result<T, E
     };
     match sqlx::raw_sql("ROLLBACK").execute(connection).await {
         Ok(_) => Err(error),
-        Err(broken) => Err(Error::Store(StoreError::Unavailable(broken.to_string()))),
+        Err(broken) => Err(Error::Store(StoreError::Disconnected(broken.to_string()))),
     }
 }

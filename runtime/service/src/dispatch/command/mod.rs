@@ -37,9 +37,6 @@ impl Commands {
         deciders: Vec<Box<dyn Decider>>,
         relay: Arc<Relay>,
     ) -> Self {
-        // With no delay queue to step aside into, a crowd can only wait.
-        let longest_queue =
-            if node.manifest.retry_seconds.is_empty() { usize::MAX } else { usize::from(node.limits.concurrency / 2) };
         Self {
             node: Arc::clone(node),
             queue: names::work_queue(owner.name, owner.name, Role::Command),
@@ -48,7 +45,7 @@ impl Commands {
             staging: Staging::new(node),
             store: Arc::clone(&relay.store),
             relay,
-            turns: Turns::new(longest_queue),
+            turns: Turns::new(usize::from(node.limits.concurrency / 2)),
         }
     }
 }

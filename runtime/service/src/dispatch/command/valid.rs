@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use symbolon_core::{CommandContext, Refusal, Timestamp};
+use symbolon_core::{CommandContext, Refusal, Timestamp, Uuid};
 use symbolon_wire::Bytes;
 use symbolon_wire::metadata::CommandMetadata;
 
@@ -12,7 +12,7 @@ use crate::clock::{FURTHEST_AHEAD, until};
 use crate::dispatch::admission::Known;
 use crate::dispatch::fingerprint::Fingerprint;
 use crate::dispatch::reply::ReplyTo;
-use crate::dispatch::request;
+use crate::dispatch::{derived_id, request};
 use crate::ports::store::{CommandKey, Lookup, Outcome};
 
 pub(super) struct Command<'a> {
@@ -53,7 +53,8 @@ impl<'a> Command<'a> {
             ));
         }
 
-        let cx = CommandContext { request, command_id, aggregate_id: metadata.aggregate_id.clone() };
+        let cx =
+            CommandContext { request, command_id, aggregate_id: metadata.aggregate_id.clone(), ..Default::default() };
         let fingerprint = Fingerprint::of(decider, metadata, &payload);
         Ok(Self { decider, cx, issued_at, expected_version: metadata.expected_version, payload, fingerprint, reply })
     }
@@ -68,6 +69,15 @@ impl<'a> Command<'a> {
             aggregate_id: self.cx.aggregate_id.clone(),
             command: Some(self.key()),
         }
+    }
+
+    /// The same whenever this command is decided at this version, as it is again after a restore from a backup. The
+    /// ids of all that it stages are derived from this, so their receivers know a repeat.
+    pub(super) fn decision_id(&self, owner: &str, version: u64) -> Uuid {
+        derived_id(
+            self.cx.command_id,
+            &[owner.as_bytes(), self.cx.caller.as_bytes(), &self.fingerprint.0, &version.to_be_bytes()],
+        )
     }
 
     /// What a receipt remembers of its request.

@@ -8,8 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prost::Message as _;
-use symbolon_core::staged::Messages;
-use symbolon_core::{Code, Fault, Refusal};
+use symbolon_core::{Code, Fault, Ids, Refusal, Uuid};
 use symbolon_wire::metadata::{CommandMetadata, RequestError};
 use symbolon_wire::{Bytes, Failure};
 
@@ -17,11 +16,12 @@ use super::Commands;
 use super::valid::{Command, Reply};
 use crate::dispatch::admission::{Admitted, Known};
 use crate::dispatch::guard::guarded;
-use crate::dispatch::outage::{Trouble, check_age, outlasting};
+use crate::dispatch::outage::{check_age, retry_through_outage};
 use crate::dispatch::reply::{ReplyTo, internal};
-use crate::dispatch::retry::{DEAD, Unfinished};
+use crate::dispatch::retry::{DEAD, Setback, Unfinished};
+use crate::dispatch::staging::Origin;
 use crate::dispatch::{Dispatcher, request};
-use crate::ports::store::{Commit, Committed, Decided, Loaded, NewRow, State};
+use crate::ports::store::{Commit, Committed, Decided, Guard, Loaded, NewRow, State};
 use crate::ports::{Message, Verdict};
 
 /// The longest that a reply is worth sending, however distant the caller's deadline.
@@ -39,15 +39,11 @@ enum End {
     Answered(Bytes),
     /// An answer that changes nothing and is not stored.
     Refused(Refusal),
-    Failed(Fault),
-    /// Its aggregate is too busy for now.
-    Crowded,
-    /// A newer replica may know its kind.
-    Unknown,
+    Unfinished(Setback),
 }
 
 /// `None` for a lost race.
-type Attempt = Result<Option<End>, Trouble>;
+type Attempt = Result<Option<End>, Fault>;
 
 impl Dispatcher for Commands {
     async fn dispatch(&self, message: Message) -> Verdict {
@@ -69,9 +65,10 @@ impl Commands {
             address,
             expiry,
         });
-        let unfinished = Unfinished { node, queue: &self.queue, sender: &sender, subscription: None, message };
+        let unfinished =
+            Unfinished { node, store: &*self.store, queue: &self.queue, sender: &sender, subscription: None, message };
 
-        let fault = match (self.handle(known, &metadata, reply.as_ref()).await, &reply) {
+        let setback = match (self.handle(known, &metadata, reply.as_ref()).await, &reply) {
             (End::Committed(outcome), _) => return (Verdict::Acknowledge, outcome),
             (End::Answered(body), reply) => {
                 if let Some(reply) = reply {
@@ -85,48 +82,46 @@ impl Commands {
                 return (Verdict::Acknowledge, outcome);
             }
             // Nobody waits for a one-way command's refusal, so it goes where somebody will see it.
-            (End::Refused(refusal), None) => Fault::permanent(refusal),
-            (End::Crowded, _) if let Some(verdict) = unfinished.step_aside().await => return (verdict, "delayed"),
-            (End::Unknown, _) if let Some(verdict) = unfinished.pass_on().await => return (verdict, "delayed"),
-            (End::Unknown, _) => Fault::passing("this replica does not know the kind yet"),
-            (End::Crowded, _) => Fault::passing("its aggregate is too busy"),
-            (End::Failed(fault), _) => fault,
+            (End::Refused(refusal), None) => Setback::Failed(Fault::permanent(refusal)),
+            (End::Unfinished(setback), _) => setback,
         };
-        let (verdict, outcome) = unfinished.failed(&fault).await;
+        let outcome = unfinished.set_aside(setback).await;
         if let Some(reply) = reply.filter(|_| outcome == DEAD) {
             reply.to.send(reply.to.refusal(internal()), expiry).await;
         }
-        (verdict, outcome)
+        (Verdict::Acknowledge, outcome)
     }
 
     async fn handle(&self, known: Option<Known>, metadata: &CommandMetadata, reply: Option<&Reply<'_>>) -> End {
         let Some((decider, known)) = known.and_then(|known| Some((&**self.deciders.get(&known.kind.number)?, known)))
         else {
-            return End::Unknown;
+            return End::Unfinished(Setback::Unknown);
         };
         let command = match Command::validate(decider, known, metadata, reply, self.node.clock.now()) {
             Ok(command) => command,
             Err(refusal) => return End::Refused(refusal),
         };
-        let Some(_turn) = self.turns.take(decider.home().name, &command.cx.aggregate_id).await else {
-            return End::Crowded;
+        let turn = self.turns.take(decider.home().name, &command.cx.aggregate_id);
+        let Ok(Some(_turn)) = tokio::time::timeout(self.node.limits.handler_timeout, turn).await else {
+            return End::Unfinished(Setback::Busy);
         };
 
-        let mut lost = 0;
-        // With no delay queue to step aside into, it can only try again.
-        while lost < RERUNS || self.node.manifest.retry_seconds.is_empty() {
-            match outlasting(&*self.store, || self.attempt(&command)).await {
+        for _ in 0..RERUNS {
+            match retry_through_outage(&self.node, &*self.store, || self.attempt(&command)).await {
                 Ok(Some(end)) => return end,
-                Ok(None) => lost += 1,
-                Err(fault) => return End::Failed(fault),
-            }
-            self.node.metrics.reruns.inc();
+                Ok(None) => self.node.metrics.reruns.inc(),
+                Err(setback) => return End::Unfinished(setback),
+            };
         }
-        End::Crowded
+        End::Unfinished(Setback::Busy)
     }
 
     async fn attempt(&self, command: &Command<'_>) -> Attempt {
-        let Loaded { epoch, version, state, outcomes, receipt } = self.store.load(command.lookup()).await?;
+        let reads_copies = command.decider.home().reads_copies;
+        if reads_copies.in_load || reads_copies.in_save {
+            self.node.first_loads.require_tables()?;
+        }
+        let Loaded { epoch, secret, version, state, outcomes, receipt } = self.store.load(command.lookup()).await?;
 
         let same = outcomes
             .iter()
@@ -140,7 +135,7 @@ impl Commands {
         }
         match (same, command.reply) {
             (Some(stored), Some(_)) => {
-                let rows = self.rows(command, stored, (command.cx.now, 0), Messages::default())?;
+                let rows = self.reply_rows(command, stored)?;
                 self.commit(command, None, rows, "duplicate").await
             }
             (Some(stored), None) if stored.version.is_some() => Ok(Some(End::Committed("duplicate"))),
@@ -152,27 +147,47 @@ impl Commands {
             (None, _) => {
                 // Judged after the load, since its outcome may have been deleted while it waited.
                 check_age(&self.node, &*self.store, command.cx.request_id, command.issued_at).await?;
-                self.decide(command, state, version, epoch).await
+                self.decide(command, state, version, epoch, secret).await
             }
         }
     }
 
-    async fn decide(&self, command: &Command<'_>, state: Option<State>, loaded: u64, epoch: u64) -> Attempt {
+    async fn decide(
+        &self,
+        command: &Command<'_>,
+        state: Option<State>,
+        loaded: u64,
+        epoch: u64,
+        secret: Uuid,
+    ) -> Attempt {
         if command.expected_version.is_some_and(|expected| expected != loaded) {
             let stale = Refusal::new(Code::VersionConflict, "the aggregate does not have the expected version");
             return self.reject(command, loaded, stale).await;
         }
         let mut cx = command.cx.clone();
         cx.request.now = self.node.clock.now();
+        let decision_id = command.decision_id(self.node.manifest.context, loaded);
+        cx.ids = Ids::derived_from(decision_id, secret);
         let deciding = command.decider.decide(&cx, state, loaded, command.payload.clone());
         let (response, decision) = match guarded(self.node.limits.handler_timeout, deciding).await {
             Ok(Ok(decided)) => decided,
             Ok(Err(Failure::Refused(refusal))) => return self.reject(command, loaded, refusal).await,
-            Ok(Err(Failure::Fault(fault))) | Err(fault) => return Err(fault.into()),
+            Ok(Err(Failure::Fault(fault))) | Err(fault) => return Err(fault),
         };
         let (change, messages) = (decision.raises_version().then_some(decision.change), decision.messages);
         let outcome = command.outcome(Some(loaded + u64::from(change.is_some())), response);
-        let rows = self.rows(command, &outcome, (cx.now, epoch), messages)?;
+        let origin = Origin {
+            subscription: "",
+            id: decision_id,
+            time: cx.now,
+            stream: command.decider.home().name,
+            aggregate_id: &cx.aggregate_id,
+            guard: Guard { epoch, revision: outcome.version.unwrap_or_default(), index: 0 },
+            correlation_id: &cx.correlation_id,
+            causation_id: cx.request_id,
+        };
+        let mut rows = self.reply_rows(command, &outcome)?;
+        rows.extend(self.staging.rows(&origin, messages)?);
         match self.commit(command, Some(Decided { loaded, change, outcome }), rows, "OK").await? {
             Some(End::Refused(refusal)) => self.reject(command, loaded, refusal).await,
             end => Ok(end),
@@ -189,7 +204,7 @@ impl Commands {
         }
         let counted_as = refusal.code.name();
         let outcome = command.outcome(None, RequestError::from(refusal).encode_to_vec());
-        let rows = self.rows(command, &outcome, (command.cx.now, 0), Messages::default())?;
+        let rows = self.reply_rows(command, &outcome)?;
         self.commit(command, Some(Decided { loaded, change: None, outcome }), rows, counted_as).await
     }
 

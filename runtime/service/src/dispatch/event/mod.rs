@@ -15,7 +15,7 @@ use symbolon_wire::{Bytes, Kind, Owner, Role, names};
 use tokio::time::Instant;
 
 use super::Dispatcher;
-use super::retry::Unfinished;
+use super::retry::{Setback, Unfinished};
 use super::staging::Staging;
 use super::turns::Turns;
 use crate::node::Node;
@@ -49,7 +49,7 @@ struct Event {
     payload: Bytes,
 }
 
-type Settled = (Verdict, &'static str);
+type Settled = &'static str;
 
 impl Events {
     pub(crate) fn by_owner(node: &Arc<Node>, subscribers: Vec<Subscriber>, relay: &Arc<Relay>) -> Vec<Self> {
@@ -82,23 +82,24 @@ impl Events {
 
     /// The delivery is acknowledged once each subscription has committed, or has a copy of its own.
     async fn settle(&self, message: &Message, Admitted { metadata, known, only }: Admitted<'_>) -> Settled {
-        let whole =
-            Unfinished { node: &self.node, queue: &self.queue, sender: self.owner.name, subscription: only, message };
+        let whole = Unfinished {
+            node: &self.node,
+            store: &*self.relay.store,
+            queue: &self.queue,
+            sender: self.owner.name,
+            subscription: only,
+            message,
+        };
         let (kind, payload) = known.unzip();
         let is_wanted =
             |(each, _): &&(Subscriber, Share)| Some(each.kind) == kind && only.is_none_or(|name| name == each.name);
         let wanted: Vec<_> = self.subscribers.iter().filter(is_wanted).collect();
         let Some(payload) = payload.filter(|_| !wanted.is_empty()) else {
-            return match whole.pass_on().await {
-                Some(verdict) => (verdict, "delayed"),
-                None => {
-                    whole.failed(&Fault::passing("this replica does not know the kind or the subscription yet")).await
-                }
-            };
+            return whole.set_aside(Setback::Unknown).await;
         };
         let event = match admission::context(metadata, self.node.clock.now()) {
             Ok((cx, guard)) => Event { cx, guard, payload },
-            Err(refusal) => return whole.failed(&Fault::permanent(refusal)).await,
+            Err(refusal) => return whole.set_aside(Setback::Failed(Fault::permanent(refusal))).await,
         };
 
         self.node.note_epoch(self.owner.name, event.guard.epoch);
@@ -115,26 +116,22 @@ impl Events {
             let own = Unfinished { subscription: Some(name), ..whole };
             trace::continued(trace::extract(&message.headers), span, self.settle_one(subscriber, share, own, &event))
         });
-        let rank = |(verdict, outcome): &Settled| {
-            (*verdict == Verdict::Reject, !["OK", "duplicate"].contains(outcome), *outcome == "OK")
-        };
-        join_all(runs).await.into_iter().max_by_key(rank).unwrap_or((Verdict::Acknowledge, "OK"))
+        let rank = |outcome: &Settled| (!["OK", "duplicate"].contains(outcome), *outcome == "OK");
+        join_all(runs).await.into_iter().max_by_key(rank).unwrap_or("OK")
     }
 
     async fn settle_one(&self, subscriber: &Subscriber, share: &Share, own: Unfinished<'_>, event: &Event) -> Settled {
-        let place = share.take(&*self.relay.store).await;
-        let settled = if place.is_none()
-            && let Some(verdict) = own.step_aside().await
-        {
-            (verdict, "delayed")
-        } else {
-            match self.run(subscriber, event).await {
-                Ok(outcome) => (Verdict::Acknowledge, outcome),
-                Err(fault) => own.failed(&fault).await,
-            }
+        let place = tokio::time::timeout(self.node.limits.handler_timeout, share.take(&*self.relay.store)).await;
+        let ran = match &place {
+            Ok(Some(_)) => self.run(subscriber, event).await,
+            _ => Err(Setback::Busy),
         };
-        self.node.metrics.subscribed(subscriber.name, settled.1);
-        settled
+        let outcome = match ran {
+            Ok(outcome) => outcome,
+            Err(setback) => own.set_aside(setback).await,
+        };
+        self.node.metrics.subscribed(subscriber.name, outcome);
+        outcome
     }
 
     /// Any replica may be the one that waits for it. It proves nothing, so losing it does no harm.
@@ -162,8 +159,8 @@ impl Dispatcher for Events {
             Err(refused) => return refused.dead_letter(&self.node, &message),
         };
         let kind = admitted.known.as_ref().map(|(kind, _)| *kind);
-        let (verdict, outcome) = self.settle(&message, admitted).await;
+        let outcome = self.settle(&message, admitted).await;
         self.node.metrics.handled(kind, outcome, started.elapsed());
-        verdict
+        Verdict::Acknowledge
     }
 }

@@ -7,7 +7,8 @@ use symbolon_core::{EventContext, Fault, Projection};
 
 use super::{Event, Events};
 use crate::dispatch::guard::guarded;
-use crate::dispatch::outage::{Trouble, check_age, outlasting};
+use crate::dispatch::outage::{check_age, retry_through_outage};
+use crate::dispatch::retry::Setback;
 use crate::dispatch::staging::{Origin, derived_id};
 use crate::ports::store::{Consumed, Consumption, NewRow, Projected, ReceiptKey};
 use crate::subscribers::{Output, Subscriber};
@@ -16,10 +17,10 @@ const LOST_LOCKS: usize = 16;
 
 impl Events {
     /// Gives the outcome to count.
-    pub(super) async fn run(&self, subscriber: &Subscriber, event: &Event) -> Result<&'static str, Fault> {
+    pub(super) async fn run(&self, subscriber: &Subscriber, event: &Event) -> Result<&'static str, Setback> {
         let cx = &event.cx;
         let (store, receipt) = (&*self.relay.store, ReceiptKey { id: cx.event_id, subscription: subscriber.name });
-        let was_handled = || outlasting(store, || store.has_receipt(receipt));
+        let was_handled = || retry_through_outage(&self.node, store, || store.has_receipt(receipt));
 
         // Any other sort may run twice unseen, which spares every event a round trip.
         let mut _turn = None;
@@ -29,12 +30,14 @@ impl Events {
                 return Ok("duplicate");
             }
         }
-        let consumption = match outlasting(store, || self.handle(subscriber, receipt, event)).await {
-            Ok(consumption) => Arc::new(consumption),
-            Err(fault) => return if was_handled().await? { Ok("duplicate") } else { Err(fault) },
-        };
+        let consumption =
+            match retry_through_outage(&self.node, store, || self.handle(subscriber, receipt, event)).await {
+                Ok(consumption) => Arc::new(consumption),
+                Err(Setback::Failed(_)) if was_handled().await? => return Ok("duplicate"),
+                Err(setback) => return Err(setback),
+            };
         for _ in 0..LOST_LOCKS {
-            match outlasting(store, || store.consume(Arc::clone(&consumption))).await? {
+            match retry_through_outage(&self.node, store, || store.consume(Arc::clone(&consumption))).await? {
                 Consumed::Yes => {
                     consumption.rows.iter().filter_map(NewRow::leased).for_each(|row| self.relay.send_now(row));
                     return Ok("OK");
@@ -43,16 +46,10 @@ impl Events {
                 Consumed::Lost => {}
             }
         }
-        Err(Fault::passing("the database kept giving up on a lock"))
+        Err(Setback::Busy)
     }
 
-    async fn handle(
-        &self,
-        subscriber: &Subscriber,
-        receipt: ReceiptKey,
-
-        event: &Event,
-    ) -> Result<Consumption, Trouble> {
+    async fn handle(&self, subscriber: &Subscriber, receipt: ReceiptKey, event: &Event) -> Result<Consumption, Fault> {
         let (node, &Event { ref cx, guard, ref payload }) = (&*self.node, event);
         check_age(node, &*self.relay.store, cx.event_id, cx.occurred_at).await?;
         let key = derived_id(cx.event_id, &[node.manifest.context, subscriber.name]);
@@ -64,6 +61,7 @@ impl Events {
             Output::Send(messages) => {
                 let origin = Origin {
                     subscription: subscriber.name,
+                    id: key,
                     time: cx.occurred_at,
                     stream: &cx.stream,
                     aggregate_id: &cx.aggregate_id,
@@ -71,17 +69,11 @@ impl Events {
                     correlation_id: &cx.correlation_id,
                     causation_id: cx.event_id,
                 };
-                let mut place = 0_u64;
-                rows = self.staging.rows(&origin, messages, || {
-                    place += 1;
-                    derived_id(key, &[&place.to_string()])
-                })?;
+                rows = self.staging.rows(&origin, messages)?;
             }
             // A repair could neither count an increment that is on its way nor keep it out.
             Output::Project(Projection::Add(_)) if subscriber.is_followed => {
-                return Err(
-                    Fault::permanent("a read model that follows a view takes whole states, not increments").into()
-                );
+                return Err(Fault::permanent("a read model that follows a view takes whole states, not increments"));
             }
             Output::Project(change) => {
                 let (stream, id) = (format!("{}.{}", self.owner.name, cx.stream), cx.aggregate_id);
