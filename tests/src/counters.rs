@@ -126,6 +126,7 @@ impl Table for CounterTable {
             let statement = match write.state.map(|counter| counter.note.as_str()) {
                 None => sqlx::query("DELETE FROM counters WHERE id = $1").bind(write.id),
                 Some("wait") => sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(GATE),
+                Some("read") => sqlx::query("SELECT note FROM counters WHERE id = $1").bind(write.id),
                 Some("disconnect") => sqlx::query("SELECT pg_terminate_backend(pg_backend_pid())"),
                 Some("swallow") => {
                     sqlx::query("SELECT 1 / 0").execute(&mut *transaction).await.unwrap_err();

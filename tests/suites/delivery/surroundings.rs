@@ -14,7 +14,7 @@ use symbolon_tests::{PEER, TESTBED, eventually, soon};
 use symbolon_wire::Manifest;
 use testbed_model::TestbedCommands;
 use testbed_model::v1::Behaviour::Plain;
-use testbed_model::v1::BumpRow;
+use testbed_model::v1::{Bump, BumpRow};
 
 use crate::conformance::World;
 use crate::outages::{private_broker, proxied};
@@ -78,9 +78,12 @@ async fn commands_wait_for_missing_grants_tables_columns_and_functions() {
 async fn a_column_that_changes_its_type_under_a_running_replica_fails_nothing() {
     let real = Real::testbed().await;
     let (_owner, (_caller, client)) = (owner_without_retries(&real).await, real.caller(PEER).await);
+    // A prepared statement whose result has changed fails only within a transaction, as that of a save.
+    let reading = || BumpRow { bump: Bump { note: "read".into(), ..bump(1, Plain) } };
     for change in ["SELECT", "ALTER TABLE counters ALTER note TYPE varchar(255)"] {
         real.execute(change).await;
-        let answers = join_all((0..100).map(|n| client.bump_row(call().once().to((n % 20).to_string()), row()))).await;
+        let answers =
+            join_all((0..100).map(|n| client.bump_row(call().once().to((n % 20).to_string()), reading()))).await;
         assert!(answers.iter().all(Result::is_ok), "{answers:?}");
     }
 }
@@ -136,24 +139,25 @@ async fn events_wait_for_a_read_models_missing_grants() {
 
 #[tokio::test]
 async fn an_outage_longer_than_eleven_consumer_timeouts_dead_letters_nothing() {
-    let (broker, mut real) = private_broker().await;
+    let (broker, real) = private_broker().await;
     let timeouts =
-        "application:set_env(rabbit, consumer_timeout, 1500), application:set_env(rabbit, channel_tick_interval, 200).";
+        "application:set_env(rabbit, consumer_timeout, 800), application:set_env(rabbit, channel_tick_interval, 100).";
     broker.control(&["eval", timeouts]).await.unwrap();
-    let proxy = proxied(&mut real, "TESTBED_DATABASE_URL").await;
-    let (owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
-    proxy.set_down(true);
-    let patient = |n: u32| call().once().within(Duration::from_secs(120)).to(n.to_string());
+    let service = testbed::service(&Probe::new()).limits(|limits| limits.handler_timeout = Duration::from_secs(2));
+    let (owner, (_caller, client)) = (real.start(service).await, real.caller(PEER).await);
+    real.execute(
+        "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+         CREATE TRIGGER no_room AFTER INSERT ON symbolon.outcomes EXECUTE FUNCTION no_room()",
+    )
+    .await;
     let outage = async {
-        is_not_ready_for(&owner, "the database").await;
         // The outage's length is what is tested.
-        tokio::time::sleep(Duration::from_secs(25)).await;
+        tokio::time::sleep(Duration::from_secs(30)).await;
         assert!(metric(&owner.metrics(), "consumers_lost_total", "") > 0.0, "the broker took no delivery back");
         assert_eq!(real.depth("testbed.commands.dead").await, 0);
-        proxy.set_down(false);
+        real.execute("DROP TRIGGER no_room ON symbolon.outcomes").await;
     };
-    let (answers, ()) = tokio::join!(join_all((0..5).map(|n| client.bump(patient(n), bump(1, Plain)))), outage);
-    assert!(answers.iter().all(Result::is_ok), "{answers:?}");
+    assert_eq!(tokio::join!(client.bump(call().once().to("c"), bump(1, Plain)), outage).0.unwrap().version, 1);
 }
 
 #[tokio::test]

@@ -43,10 +43,12 @@ impl Cause {
 /// Runs `step` again for as long as the database is to blame. Holding the delivery is what pauses consumption.
 ///
 /// The broker takes back a delivery that is held too long, and counts that against it. So one is held for no longer
-/// than a handler may run, and then ends in [`Setback::Outage`].
+/// than a handler may run, and then ends in [`Setback::Outage`]. If the broker has taken it back already, this goes on
+/// trying, and its queue is not consumed again until it is through.
 pub(super) async fn retry_through_outage<T, E, Step>(
     node: &Node,
     store: &dyn Store,
+    queue: &str,
     mut step: impl FnMut() -> Step,
 ) -> Result<T, Setback>
 where
@@ -76,13 +78,14 @@ where
                 Ok(()) => return Err(Setback::Failed(fault)),
             },
         };
-        _not_ready = Some(node.metrics.readiness.not_ready("the database", reason));
+        _not_ready = Some(node.metrics.readiness.not_ready(queue, format!("the database fails: {reason}")));
 
         // Pinging keeps an effect from running again and again while the database is away.
         let began = *outage_began.get_or_insert_with(Instant::now);
         loop {
             backoff.wait().await;
-            if began.elapsed() >= node.limits.handler_timeout || node.draining.is_cancelled() {
+            let is_still_held = node.metrics.readiness.is_set(queue);
+            if (is_still_held && began.elapsed() >= node.limits.handler_timeout) || node.draining.is_cancelled() {
                 return Err(Setback::Outage);
             }
             if store.ping().await.is_ok() {

@@ -116,7 +116,7 @@ impl Unfinished<'_> {
         // No error here can be the message's own, since its body is stored as bytes.
         let add =
             async || self.store.add_timer(timer.clone()).await.map_err(|error| StoreError::Outage(error.to_string()));
-        if retry_through_outage(self.node, self.store, add).await.is_err() {
+        if retry_through_outage(self.node, self.store, self.queue, add).await.is_err() {
             self.publish(self.copy([])).await;
         }
     }

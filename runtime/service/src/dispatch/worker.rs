@@ -37,7 +37,7 @@ impl<D: Dispatcher> Worker<D> {
         let _ = tokio::time::timeout(first_load_wait, node.first_loads.until_all_loaded()).await;
         let mut backoff = Backoff::brisk();
         let open = async || {
-            // Each consumer that is lost counts against its messages, so none is taken while one cannot be set aside.
+            // Each consumer that is lost counts against its messages, so none is opened while one of them still waits.
             node.metrics.readiness.until_mended(queue).await;
             node.broker.consume(queue).await
         };

@@ -25,6 +25,11 @@ impl Readiness {
         });
     }
 
+    /// What [`Readiness::set`] last said of `part`.
+    pub(crate) fn is_set(&self, part: &str) -> bool {
+        !self.0.borrow().contains_key(&(part.to_owned(), String::new()))
+    }
+
     /// A reason is logged once, however many messages wait for it.
     pub(crate) fn not_ready(&self, part: &str, reason: String) -> NotReady {
         let key = (part.to_owned(), reason);

@@ -107,7 +107,7 @@ impl Commands {
         };
 
         for _ in 0..RERUNS {
-            match retry_through_outage(&self.node, &*self.store, || self.attempt(&command)).await {
+            match retry_through_outage(&self.node, &*self.store, &self.queue, || self.attempt(&command)).await {
                 Ok(Some(end)) => return end,
                 Ok(None) => self.node.metrics.reruns.inc(),
                 Err(setback) => return End::Unfinished(setback),

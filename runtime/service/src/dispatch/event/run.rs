@@ -20,7 +20,7 @@ impl Events {
     pub(super) async fn run(&self, subscriber: &Subscriber, event: &Event) -> Result<&'static str, Setback> {
         let cx = &event.cx;
         let (store, receipt) = (&*self.relay.store, ReceiptKey { id: cx.event_id, subscription: subscriber.name });
-        let was_handled = || retry_through_outage(&self.node, store, || store.has_receipt(receipt));
+        let was_handled = || retry_through_outage(&self.node, store, &self.queue, || store.has_receipt(receipt));
 
         // Any other sort may run twice unseen, which spares every event a round trip.
         let mut _turn = None;
@@ -30,14 +30,19 @@ impl Events {
                 return Ok("duplicate");
             }
         }
-        let consumption =
-            match retry_through_outage(&self.node, store, || self.handle(subscriber, receipt, event)).await {
-                Ok(consumption) => Arc::new(consumption),
-                Err(Setback::Failed(_)) if was_handled().await? => return Ok("duplicate"),
-                Err(setback) => return Err(setback),
-            };
+        let consumption = match retry_through_outage(&self.node, store, &self.queue, || {
+            self.handle(subscriber, receipt, event)
+        })
+        .await
+        {
+            Ok(consumption) => Arc::new(consumption),
+            Err(Setback::Failed(_)) if was_handled().await? => return Ok("duplicate"),
+            Err(setback) => return Err(setback),
+        };
         for _ in 0..LOST_LOCKS {
-            match retry_through_outage(&self.node, store, || store.consume(Arc::clone(&consumption))).await? {
+            match retry_through_outage(&self.node, store, &self.queue, || store.consume(Arc::clone(&consumption)))
+                .await?
+            {
                 Consumed::Yes => {
                     consumption.rows.iter().filter_map(NewRow::leased).for_each(|row| self.relay.send_now(row));
                     return Ok("OK");
