@@ -10,6 +10,7 @@ use crate::config::CATALOGUE;
 use crate::diagnostics::{Diagnostics, closest, or_hint};
 use crate::report::{Format, Subject};
 use crate::scaffold::{self, Addition};
+use crate::shell::shell_word;
 use crate::watch::Inputs;
 use crate::{Code, Diagnostic, Mode, Report};
 
@@ -137,7 +138,6 @@ fn execute(Cli { directory, command }: Cli) -> ExitCode {
 }
 
 /// Prints a program's completion script. The library would panic on a closed pipe.
-#[doc(hidden)]
 pub fn completions(shell: clap_complete::Shell, mut program: clap::Command) -> io::Result<()> {
     let (name, mut script) = (program.get_name().to_owned(), Vec::new());
     clap_complete::generate(shell, &mut program, name, &mut script);
@@ -159,13 +159,6 @@ fn mend_command(directory: Option<&Path>) -> String {
     let by_alias = std::env::var("CARGO_PKG_NAME").is_ok_and(|package| package == "cargo-gen");
     let command = if by_alias { "cargo gen" } else { "symbolon gen" };
     directory.map_or_else(|| command.to_owned(), |path| format!("{command} -C {}", shell_word(&path.to_string_lossy())))
-}
-
-pub(crate) fn shell_word(text: &str) -> String {
-    match text.chars().all(|c| c.is_alphanumeric() || "/._-:".contains(c)) {
-        true => text.to_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
-    }
 }
 
 fn explain(id: Option<&str>) -> ExitCode {

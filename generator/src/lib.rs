@@ -23,6 +23,7 @@ mod project;
 mod render;
 mod report;
 mod scaffold;
+mod shell;
 mod tree;
 mod watch;
 

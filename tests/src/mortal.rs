@@ -3,12 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use symbolon_core::{BoxFuture, Versioned};
-use symbolon_runtime::Settings;
-use symbolon_runtime::parts::{Adaptors, Amqp, Clock, Postgres};
-use symbolon_runtime::ports::checkpoints::{Copies, Snapshots};
-use symbolon_runtime::ports::store::*;
-use symbolon_runtime::ports::{Broker, BrokerError, Consumer, Message, Published};
+use symbolon_core::BoxFuture;
+use symbolon_engine::Ports;
+use symbolon_engine::clock::Clock;
+use symbolon_engine::ports::{
+    Attempt, Backlog, Broker, BrokerError, Claimed, CommitResult, Consumer, ConsumptionResult, HandlerList, Message, NewRow, Outbox, Published,
+    ReceiptKey, Store, StoreFuture, StreamState, Updates,
+};
+use symbolon_runtime::adaptors::{Amqp, Postgres};
+use symbolon_runtime::storage::{Collection, Commit, Consumption, Loaded, Lookup, State};
+use symbolon_runtime::{Adaptors, Settings};
 use testbed_model::v1::Behaviour;
 
 use crate::TESTBED;
@@ -36,15 +40,16 @@ pub async fn run(probe: Arc<Probe>, point: String) -> ! {
     let settings = Settings::from_env(&TESTBED).unwrap();
     let broker =
         Mortal { inner: Amqp::new("testbed", &settings).unwrap(), point: point.clone(), probe: Arc::clone(&probe) };
-    let store =
-        Mortal { inner: Postgres::new(&settings.database_url.unwrap(), 4).unwrap(), point, probe: Arc::clone(&probe) };
-    let adaptors = Adaptors {
+    let database = Arc::new(Postgres::new(&settings.database_url.unwrap(), 4).unwrap());
+    let store = Mortal { inner: Arc::clone(&database), point, probe: Arc::clone(&probe) };
+    let ports = Ports {
         deployment: settings.deployment,
         broker: Arc::new(broker),
         store: Some(Arc::new(store)),
-        browsers: None,
+        updates: Updates::Wait,
         clock: Clock::System,
     };
+    let adaptors = Adaptors { ports, checkpoints: Some(database) };
     let _running = service(&probe).start_on(adaptors).await.unwrap();
     std::future::pending().await
 }
@@ -62,65 +67,60 @@ impl<T> Mortal<T> {
     }
 }
 
-impl Store for Mortal<Postgres> {
-    fn load(&self, lookup: Lookup) -> Stored<'_, Loaded> {
-        Box::pin(self.around(&["delivered"], self.inner.load(lookup), ""))
+impl Outbox for Mortal<Arc<Postgres>> {
+    fn record_attempt(&self, attempt: Attempt) -> StoreFuture<'_, ()> {
+        Box::pin(self.around(&[], self.inner.record_attempt(attempt), "completed"))
     }
 
-    fn commit(&self, commit: Commit) -> Stored<'_, Committed> {
-        Box::pin(self.around(&["decided"], self.inner.commit(commit), "committed"))
-    }
-
-    fn settle(&self, settlement: Settlement) -> Stored<'_, ()> {
-        Box::pin(self.around(&[], self.inner.settle(settlement), "completed"))
-    }
-
-    fn claim(&self) -> Stored<'_, Option<Vec<Claimed>>> {
+    fn claim(&self) -> StoreFuture<'_, Option<Vec<Claimed>>> {
         Box::pin(async { Ok(None) })
     }
 
-    fn has_receipt(&self, key: ReceiptKey) -> Stored<'_, bool> {
-        self.inner.has_receipt(key)
-    }
-
-    fn consume(&self, consumption: Arc<Consumption>) -> Stored<'_, Consumed> {
-        self.inner.consume(consumption)
-    }
-
-    fn read_copy(&self, home: Arc<Home>, id: String) -> Stored<'_, Vec<(String, Versioned<State>)>> {
-        self.inner.read_copy(home, id)
-    }
-
-    fn add_timer(&self, timer: NewRow) -> Stored<'_, ()> {
+    fn add_timer(&self, timer: NewRow) -> StoreFuture<'_, ()> {
         self.inner.add_timer(timer)
-    }
-
-    fn record_handlers(&self, handlers: Handlers) -> Stored<'_, ()> {
-        self.inner.record_handlers(handlers)
-    }
-
-    fn snapshots(&self) -> &dyn Snapshots {
-        self.inner.snapshots()
-    }
-
-    fn copies(&self) -> &dyn Copies {
-        self.inner.copies()
     }
 
     fn until_due(&self) -> BoxFuture<'_, ()> {
         self.inner.until_due()
     }
 
-    fn backlog(&self) -> Stored<'_, Backlog> {
+    fn backlog(&self) -> StoreFuture<'_, Backlog> {
         self.inner.backlog()
     }
 
-    fn purge(&self, retention: Duration) -> Stored<'_, u64> {
-        self.inner.purge(retention)
+    fn ping(&self) -> StoreFuture<'_, ()> {
+        self.inner.ping()
     }
 
-    fn ping(&self) -> Stored<'_, ()> {
-        self.inner.ping()
+}
+
+impl Store<Collection> for Mortal<Arc<Postgres>> {
+    fn load(&self, lookup: Lookup) -> StoreFuture<'_, Loaded> {
+        Box::pin(self.around(&["delivered"], self.inner.load(lookup), ""))
+    }
+
+    fn commit(&self, commit: Commit) -> StoreFuture<'_, CommitResult> {
+        Box::pin(self.around(&["decided"], self.inner.commit(commit), "committed"))
+    }
+
+    fn has_receipt(&self, key: ReceiptKey) -> StoreFuture<'_, bool> {
+        self.inner.has_receipt(key)
+    }
+
+    fn consume(&self, consumption: Arc<Consumption>) -> StoreFuture<'_, ConsumptionResult> {
+        self.inner.consume(consumption)
+    }
+
+    fn read_projected(&self, collection: Collection, id: String) -> StoreFuture<'_, Vec<StreamState<State>>> {
+        self.inner.read_projected(collection, id)
+    }
+
+    fn record_handlers(&self, handlers: HandlerList) -> StoreFuture<'_, ()> {
+        self.inner.record_handlers(handlers)
+    }
+
+    fn purge(&self, retention: Duration) -> StoreFuture<'_, u64> {
+        self.inner.purge(retention)
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {

@@ -1,7 +1,7 @@
 //! A real consumer whose deliveries are changed on their way to the runtime.
 
 use symbolon_core::BoxFuture;
-use symbolon_runtime::ports::{Consumer, Delivery};
+use symbolon_engine::ports::{Consumer, Delivery};
 
 pub(crate) struct Tampered(pub(crate) Box<dyn Consumer>, pub(crate) fn(&mut Delivery));
 
@@ -14,8 +14,8 @@ impl Consumer for Tampered {
         })
     }
 
-    fn widen(&mut self, more: u16) -> BoxFuture<'_, ()> {
-        self.0.widen(more)
+    fn raise_prefetch(&mut self, more: u16) -> BoxFuture<'_, ()> {
+        self.0.raise_prefetch(more)
     }
 
     fn cancel(&mut self) -> BoxFuture<'_, ()> {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use symbolon_wire::Role;
 
 use super::items::{Mention, Place};
-use super::layers::Service;
+use super::names::Service;
 use super::modules::{Layer, ModuleId};
 use super::names::Meaning;
 use super::vocabulary::Sort;

@@ -1,26 +1,12 @@
 //! Which layer may use what, and where registrations belong.
 
-use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use super::items::{Mention, Place, Words};
-use super::modules::{Layer, Module, ModuleId, Modules, shown, span};
-use super::names::{Foreign, Meaning};
-use super::packages::Package;
-use super::vocabulary::{Sort, Vocabulary};
+use super::items::{Mention, Place};
+use super::modules::{Layer, Module, ModuleId, shown, span};
+use super::names::{Foreign, Meaning, Service};
+use super::vocabulary::Sort;
 use crate::diagnostics::{Code, Diagnostic, Source};
-use crate::model::{Context, UnitId};
-
-/// One context's code.
-pub(super) struct Service<'a> {
-    pub(super) vocabulary: &'a Vocabulary<'a>,
-    pub(super) context: &'a Context,
-    pub(super) packages: &'a [Package],
-    pub(super) modules: &'a Modules,
-    /// The contracts that it may use.
-    pub(super) units: HashSet<UnitId>,
-    pub(super) globs: RefCell<HashMap<(ModuleId, Words), Vec<Meaning<'a>>>>,
-}
 
 type Crossing = (Code, String);
 
@@ -31,15 +17,6 @@ impl Module {
 }
 
 impl<'a> Service<'a> {
-    pub(super) fn new(
-        vocabulary: &'a Vocabulary<'a>,
-        context: &'a Context,
-        packages: &'a [Package],
-        modules: &'a Modules,
-    ) -> Self {
-        Self { vocabulary, context, packages, modules, units: vocabulary.units_of(context), globs: RefCell::default() }
-    }
-
     pub(super) fn meanings(&self, id: ModuleId, mention: &Mention) -> Vec<Meaning<'a>> {
         let is_variable = matches!(&mention.words[..], [name] if mention.place == Place::Value && self.modules.all[id].facts.variables.contains(name));
         let mut meanings = if is_variable { Vec::new() } else { self.resolve(id, &mention.words) };

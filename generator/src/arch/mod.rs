@@ -1,6 +1,6 @@
 //! `arch`: the boundaries within each Rust context.
 //!
-//! `packages` finds a context's crates, `modules` parses them, and `names` resolves each path to
+//! `workspaces` finds a context's crates, `modules` parses them, and `names` resolves each path to
 //! what it finally means. The rules then judge meanings, never text.
 
 mod handlers;
@@ -11,6 +11,7 @@ mod names;
 mod packages;
 mod shapes;
 mod vocabulary;
+mod workspaces;
 
 use std::path::Path;
 
@@ -19,7 +20,7 @@ use crate::diagnostics::{Code, Diagnostic, Diagnostics, Stop};
 use crate::project::Project;
 use crate::tree::Tree;
 use modules::Modules;
-use packages::Workspaces;
+use workspaces::Workspaces;
 use vocabulary::Vocabulary;
 
 /// syn's parser recurses as deeply as an expression nests.
@@ -57,7 +58,7 @@ fn contexts(root: &Path, project: &Project, diagnostics: &mut Diagnostics) -> us
             }
         };
         let modules = Modules::read(&root, &packages, diagnostics);
-        let service = layers::Service::new(&vocabulary, context, &packages, &modules);
+        let service = names::Service::new(&vocabulary, context, &packages, &modules);
         diagnostics.extend(service.layers().into_iter().chain(service.handlers()).chain(service.shapes()));
         checked += 1;
     }

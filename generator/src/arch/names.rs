@@ -1,11 +1,13 @@
 //! Follows a path through aliases, globs, re-exports and `super::` to what it means.
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
 use super::items::Words;
-use super::layers::Service;
-use super::modules::ModuleId;
-use super::vocabulary::Sort;
+use super::modules::{ModuleId, Modules};
+use super::packages::Package;
+use super::vocabulary::{Sort, Vocabulary};
+use crate::model::{Context, UnitId};
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Meaning<'a> {
@@ -37,7 +39,27 @@ impl Foreign<'_> {
 /// The names that are being looked up. Imports may lead in a circle, and by many ways to one place.
 type Asked = HashSet<(ModuleId, Words)>;
 
+/// One context's code.
+pub(super) struct Service<'a> {
+    pub(super) vocabulary: &'a Vocabulary<'a>,
+    pub(super) context: &'a Context,
+    pub(super) packages: &'a [Package],
+    pub(super) modules: &'a Modules,
+    /// The contracts that it may use.
+    pub(super) units: HashSet<UnitId>,
+    pub(super) globs: RefCell<HashMap<(ModuleId, Words), Vec<Meaning<'a>>>>,
+}
+
 impl<'a> Service<'a> {
+    pub(super) fn new(
+        vocabulary: &'a Vocabulary<'a>,
+        context: &'a Context,
+        packages: &'a [Package],
+        modules: &'a Modules,
+    ) -> Self {
+        Self { vocabulary, context, packages, modules, units: vocabulary.units_of(context), globs: RefCell::default() }
+    }
+
     /// All that `path` may mean in `module`. A glob means every foreign glob that it brings along.
     pub(super) fn resolve(&self, module: ModuleId, path: &[String]) -> Vec<Meaning<'a>> {
         self.follow(module, path, &mut Asked::new())

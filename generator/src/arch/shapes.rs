@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use heck::ToSnakeCase;
 
 use super::items::{Declared, Place};
-use super::layers::Service;
+use super::names::Service;
 use super::modules::Layer;
 use super::names::Meaning;
 use super::vocabulary::Sort;

@@ -1,7 +1,6 @@
 //! A JSON file's typed value, and where each part of it was written.
 
-use std::collections::HashMap;
-use std::ops::{Deref, Range};
+use std::ops::Deref;
 use std::sync::Arc;
 
 use jsonc_parser::errors::ParseErrorKind;
@@ -9,7 +8,7 @@ use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::shape::Shape;
+use super::shape::{Places, Shape};
 use crate::diagnostics::{Code, Diagnostic, Diagnostics, MAX_NESTING, Source, Span, Stop};
 
 const STRICT: ParseOptions = ParseOptions {
@@ -24,9 +23,6 @@ const STRICT: ParseOptions = ParseOptions {
     allow_non_finite_numbers: false,
     allow_extended_string_escapes: false,
 };
-
-/// By path: a key's place, and below it the place of each string that is its value or in its list.
-pub(super) type Places = HashMap<Vec<String>, Range<usize>>;
 
 pub(crate) struct Document<T> {
     value: T,

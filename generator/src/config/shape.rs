@@ -1,5 +1,7 @@
 //! Checks a JSON file against its schema. serde would stop at the first problem, and give no span.
 
+use std::collections::HashMap;
+use std::ops::Range;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -7,8 +9,10 @@ use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
 use serde_json::Value as Schema;
 
-use super::document::Places;
 use crate::diagnostics::{Code, Diagnostic, Source};
+
+/// By path: a key's place, and below it the place of each string that is its value or in its list.
+pub(super) type Places = HashMap<Vec<String>, Range<usize>>;
 
 pub(super) struct Shape<'a> {
     source: &'a Arc<Source>,

@@ -3,7 +3,7 @@
 use prost_reflect::{Cardinality, DynamicMessage, ExtensionDescriptor, FieldDescriptor, Kind, MessageDescriptor};
 use prost_types::field_options::JsType;
 
-use super::types::Index;
+use super::index::Index;
 use super::{Count, Field, Message, Oneof, Value, WellKnown, is_wide};
 use crate::diagnostics::{Code, Diagnostic};
 use crate::load::{Contracts, step};

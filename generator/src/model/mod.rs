@@ -3,6 +3,7 @@
 mod contexts;
 mod fields;
 mod graph;
+mod index;
 pub(crate) mod routes;
 mod types;
 
@@ -182,8 +183,8 @@ pub(crate) fn build(
     diagnostics: &mut Diagnostics,
 ) -> Result<Model, Stop> {
     let names: Vec<&str> = config.catalogue.owners.keys().map(String::as_str).chain([SHARED]).collect();
-    let index = types::Index::new(contracts, declarations, &names);
-    let mut types = index.build(diagnostics);
+    let index = index::Index::new(contracts, declarations, &names);
+    let mut types = types::build(contracts, &index, diagnostics);
     let mut units: Vec<Unit> = names.iter().map(|name| Unit { name: (*name).to_owned(), ..Unit::default() }).collect();
     for (id, ty) in types.iter().enumerate() {
         units[ty.unit].types.push(id);

@@ -1,154 +1,57 @@
-//! Decides which types are generated, and in which unit.
+//! The model's types, from their descriptors.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use heck::ToUpperCamelCase;
-use prost_reflect::{EnumDescriptor, FileDescriptor, Kind as Declared, MessageDescriptor};
+use prost_reflect::{EnumDescriptor, EnumValueDescriptor};
 use rayon::prelude::*;
 
 use super::fields::FieldReader;
-use super::{EnumValue, Scalar, Shape, Type, TypeId, UnitId, Value, WellKnown};
-use crate::check::Declarations;
-use crate::diagnostics::{Code, Diagnostic, Diagnostics, Span};
+use super::index::{Descriptor, Index};
+use super::{EnumValue, Shape, Type, UnitId};
+use crate::diagnostics::{Code, Diagnostic, Diagnostics};
 use crate::load::{Contracts, step};
 
-#[derive(Clone)]
-enum Descriptor {
-    Message(MessageDescriptor),
-    Enum(EnumDescriptor),
+pub(super) fn build(contracts: &Contracts, index: &Index<'_>, diagnostics: &mut Diagnostics) -> Vec<Type> {
+    let fields = FieldReader::new(contracts, index);
+    let build = |(descriptor, unit): &(Descriptor, UnitId)| {
+        let (file, path) = descriptor.place();
+        let mut problems = Vec::new();
+        let shape = match descriptor {
+            Descriptor::Message(message) => Shape::Message(fields.message(message, &mut problems)),
+            Descriptor::Enum(declared) => Shape::Enum(enum_values(contracts, declared, &mut problems)),
+        };
+        let full_name = descriptor.full_name().to_owned();
+        let package = file.package_name().to_owned();
+        (Type { full_name, package, unit: *unit, comment: contracts.comments(&file)(path), shape }, problems)
+    };
+    let (types, problems): (Vec<_>, Vec<_>) = index.descriptors.par_iter().map(build).unzip();
+    diagnostics.extend(problems.into_iter().flatten());
+    types
 }
 
-impl Descriptor {
-    fn full_name(&self) -> &str {
-        match self {
-            Self::Message(message) => message.full_name(),
-            Self::Enum(declared) => declared.full_name(),
+fn enum_values(contracts: &Contracts, declared: &EnumDescriptor, problems: &mut Vec<Diagnostic>) -> Vec<EnumValue> {
+    let file = declared.parent_file();
+    let comment = contracts.comments(&file);
+    let mut written: Vec<_> = declared.values().collect();
+    written.sort_by(|a, b| a.path().cmp(b.path()));
+    let mut first_by_word = HashMap::new();
+    let build = |value: &EnumValueDescriptor| {
+        let short_name = without_prefix(value.name(), declared.name());
+        let first = first_by_word.entry(short_name.to_lowercase().to_upper_camel_case()).or_insert_with(|| value.clone());
+        if first.number() != value.number() {
+            let message = format!("`{}` and `{}` differ only in the enum's prefix or in case", first.name(), value.name());
+            let span = contracts.span(&file, value.path(), &[step::NAME]);
+            problems.push(Diagnostic::new(Code::EnumNameClash, message).at(span));
         }
-    }
-
-    fn place(&self) -> (FileDescriptor, &[i32]) {
-        match self {
-            Self::Message(message) => (message.parent_file(), message.path()),
-            Self::Enum(declared) => (declared.parent_file(), declared.path()),
+        EnumValue {
+            name: value.name().to_owned(),
+            short_name: short_name.to_owned(),
+            number: value.number(),
+            comment: comment(value.path()),
         }
-    }
-}
-
-/// Every type in an owner's files, and every shared type that those reach. Envelopes are left out.
-pub(super) struct Index<'a> {
-    contracts: &'a Contracts,
-    descriptors: Vec<(Descriptor, UnitId)>,
-    ids: HashMap<String, TypeId>,
-}
-
-impl<'a> Index<'a> {
-    /// `units` are the owners' names in order, then the shared unit's.
-    pub(super) fn new(contracts: &'a Contracts, declarations: &Declarations, units: &[&str]) -> Self {
-        let owners = &units[..units.len() - 1];
-        let unit_of = |descriptor: &Descriptor| {
-            contracts.owner_of(&descriptor.place().0).and_then(|owner| owners.binary_search(&owner).ok())
-        };
-        let all = contracts
-            .pool
-            .all_messages()
-            .map(Descriptor::Message)
-            .chain(contracts.pool.all_enums().map(Descriptor::Enum));
-        let mut pending: Vec<Descriptor> = all.filter(|descriptor| unit_of(descriptor).is_some()).collect();
-        for kind in declarations.kinds.values().flatten() {
-            pending.extend(kind.declared.response.clone().map(Descriptor::Message));
-            pending.extend(kind.declared.rejection.clone().map(Descriptor::Enum));
-        }
-
-        let (mut seen, mut descriptors) = (HashSet::new(), Vec::new());
-        while let Some(descriptor) = pending.pop() {
-            let name = descriptor.full_name();
-            if seen.contains(name) || well_known(name).is_some() || declarations.envelopes.contains(name) {
-                continue;
-            }
-            seen.insert(name.to_owned());
-            if let Descriptor::Message(message) = &descriptor {
-                pending.extend(message.fields().filter_map(|field| match field.kind() {
-                    Declared::Message(message) => Some(Descriptor::Message(message)),
-                    Declared::Enum(declared) => Some(Descriptor::Enum(declared)),
-                    _ => None,
-                }));
-                if message.is_map_entry() {
-                    continue;
-                }
-            }
-            let unit = unit_of(&descriptor).unwrap_or(owners.len());
-            descriptors.push((descriptor, unit));
-        }
-        descriptors.par_sort_unstable_by(|a, b| a.0.full_name().cmp(b.0.full_name()));
-        let ids = descriptors
-            .iter()
-            .enumerate()
-            .map(|(id, (descriptor, _))| (descriptor.full_name().to_owned(), id))
-            .collect();
-        Self { contracts, descriptors, ids }
-    }
-
-    pub(super) fn id(&self, full_name: &str) -> Option<TypeId> {
-        self.ids.get(full_name).copied()
-    }
-
-    /// `None` for an envelope.
-    pub(super) fn message(&self, message: &MessageDescriptor) -> Option<Value> {
-        self.id(message.full_name())
-            .map(Value::Message)
-            .or_else(|| well_known(message.full_name()).map(Value::WellKnown))
-    }
-
-    pub(super) fn span(&self, id: TypeId) -> Span {
-        let (file, path) = self.descriptors[id].0.place();
-        self.contracts.span(&file, path, &[step::NAME])
-    }
-
-    pub(super) fn build(&self, diagnostics: &mut Diagnostics) -> Vec<Type> {
-        let fields = FieldReader::new(self.contracts, self);
-        let build = |(descriptor, unit): &(Descriptor, UnitId)| {
-            let (file, path) = descriptor.place();
-            let mut problems = Vec::new();
-            let shape = match descriptor {
-                Descriptor::Message(message) => Shape::Message(fields.message(message, &mut problems)),
-                Descriptor::Enum(declared) => Shape::Enum(self.enum_values(declared, &mut problems)),
-            };
-            let (full_name, package) = (descriptor.full_name().to_owned(), file.package_name().to_owned());
-            (Type { full_name, package, unit: *unit, comment: self.contracts.comments(&file)(path), shape }, problems)
-        };
-        let (types, problems): (Vec<_>, Vec<_>) = self.descriptors.par_iter().map(build).unzip();
-        diagnostics.extend(problems.into_iter().flatten());
-        types
-    }
-
-    fn enum_values(&self, declared: &EnumDescriptor, problems: &mut Vec<Diagnostic>) -> Vec<EnumValue> {
-        let file = declared.parent_file();
-        let comment = self.contracts.comments(&file);
-        let mut written: Vec<_> = declared.values().collect();
-        written.sort_by(|a, b| a.path().cmp(b.path()));
-        let mut first_by_word = HashMap::new();
-        let build = |value: &prost_reflect::EnumValueDescriptor| {
-            let short_name = without_prefix(value.name(), declared.name());
-            let first =
-                first_by_word.entry(short_name.to_lowercase().to_upper_camel_case()).or_insert_with(|| value.clone());
-            if first.number() != value.number() {
-                let message =
-                    format!("`{}` and `{}` differ only in the enum's prefix or in case", first.name(), value.name());
-                problems.push(Diagnostic::new(Code::EnumNameClash, message).at(self.contracts.span(
-                    &file,
-                    value.path(),
-                    &[step::NAME],
-                )));
-            }
-            EnumValue {
-                name: value.name().to_owned(),
-                short_name: short_name.to_owned(),
-                number: value.number(),
-                comment: comment(value.path()),
-            }
-        };
-        written.iter().map(build).collect()
-    }
+    };
+    written.iter().map(build).collect()
 }
 
 /// `DIFFICULTY_BEGINNER` of `Difficulty` is `BEGINNER`. A name stays whole if no word would be left.
@@ -163,26 +66,3 @@ fn without_prefix<'a>(value: &'a str, enum_name: &str) -> &'a str {
     rest.strip_prefix('_').filter(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic())).unwrap_or(value)
 }
 
-fn well_known(full_name: &str) -> Option<WellKnown> {
-    Some(match full_name.strip_prefix("google.protobuf.")? {
-        "Any" => WellKnown::Any,
-        "Duration" => WellKnown::Duration,
-        "Empty" => WellKnown::Empty,
-        "FieldMask" => WellKnown::FieldMask,
-        "ListValue" => WellKnown::ListValue,
-        "NullValue" => WellKnown::NullValue,
-        "Struct" => WellKnown::Struct,
-        "Timestamp" => WellKnown::Timestamp,
-        "Value" => WellKnown::Value,
-        "BoolValue" => WellKnown::Wrapper(Scalar::Bool),
-        "BytesValue" => WellKnown::Wrapper(Scalar::Bytes),
-        "DoubleValue" => WellKnown::Wrapper(Scalar::Double),
-        "FloatValue" => WellKnown::Wrapper(Scalar::Float),
-        "Int32Value" => WellKnown::Wrapper(Scalar::Int32),
-        "Int64Value" => WellKnown::Wrapper(Scalar::Int64),
-        "StringValue" => WellKnown::Wrapper(Scalar::String),
-        "UInt32Value" => WellKnown::Wrapper(Scalar::Uint32),
-        "UInt64Value" => WellKnown::Wrapper(Scalar::Uint64),
-        _ => return None,
-    })
-}

@@ -86,7 +86,7 @@ impl Runtime {
 
     /// For `cargo install` in a shell.
     pub(super) fn install_arguments(&self) -> String {
-        let word = |text: &str| crate::cli::shell_word(&text.replace(char::is_control, ""));
+        let word = |text: &str| crate::shell::shell_word(&text.replace(char::is_control, ""));
         match self {
             Self::Git { url, commit: Some(commit) } => format!("--git {} --rev {} symbolon", word(url), word(commit)),
             Self::Git { url, commit: None } => format!("--git {} symbolon", word(url)),

@@ -10,6 +10,7 @@ pub struct Page {
 
 impl Aggregate for Page {
     const NAME: &'static str = "page";
+    const OWNER: Option<&'static str> = Some("notes");
 }
 
 impl Document for Page {}

@@ -9,7 +9,7 @@ use prost_reflect::DynamicMessage;
 use serde_json::json;
 use symbolon::OutlinedKind;
 use symbolon_core::{Actor, Call, CallError, Uuid};
-use symbolon_wire::{Kind, Outgoing, Role, Target};
+use symbolon_wire::{Outgoing, Role, Target};
 
 use crate::{note, say, stand_in};
 
@@ -51,12 +51,12 @@ pub(crate) async fn run(project: &Path, options: Options) -> Result<u8> {
         .response
         .clone()
         .with_context(|| format!("`{}` is a view or a private command, so it cannot be called", options.kind))?;
-    let request = request(outlined, manifest.sends[0], options)?;
+    let request = request(outlined, options)?;
     let command_id = request.target.as_ref().map(|target| target.command_id);
 
-    let caller = stand_in::start(manifest).await?;
-    let result = caller.transport().send(request).await;
-    caller.stop().await;
+    let caller = stand_in::start(&outline, manifest).await?;
+    let result = caller.transport().send(&stand_in::key(outlined), request).await;
+    caller.close().await;
 
     match result {
         Ok(answer) => {
@@ -78,15 +78,15 @@ pub(crate) async fn run(project: &Path, options: Options) -> Result<u8> {
     }
 }
 
-fn request(outlined: &OutlinedKind, kind: &'static Kind, options: Options) -> Result<Outgoing> {
+fn request(outlined: &OutlinedKind, options: Options) -> Result<Outgoing> {
     let text = if options.json == "-" { std::io::read_to_string(std::io::stdin())? } else { options.json };
     let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
     let message = DynamicMessage::deserialize(outlined.message.clone(), &mut json)
         .and_then(|message| json.end().map(|()| message));
     let message = message.with_context(|| format!("the JSON is not a `{}`", outlined.message.full_name()))?;
 
-    ensure!(options.aggregate.is_some() || kind.role != Role::Command, "a command needs --aggregate ID");
-    ensure!(options.aggregate.is_none() || kind.role == Role::Command, "a query takes no --aggregate");
+    ensure!(options.aggregate.is_some() || outlined.role != Role::Command, "a command needs --aggregate ID");
+    ensure!(options.aggregate.is_none() || outlined.role == Role::Command, "a query takes no --aggregate");
     let mut call = Call::new().within(Duration::from_secs(options.timeout));
     call.actor = options.actor.map(|id| Actor { id, roles: options.role });
     let command_id = options.command_id.unwrap_or_else(Uuid::now_v7);
@@ -95,5 +95,5 @@ fn request(outlined: &OutlinedKind, kind: &'static Kind, options: Options) -> Re
         command_id,
         expected_version: options.expected_version,
     });
-    Ok(Outgoing { kind, call, target, payload: message.encode_to_vec() })
+    Ok(Outgoing { call, target, payload: message.encode_to_vec() })
 }

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use symbolon_core::Uuid;
-use symbolon_runtime::parts::{Progress, Wanted};
+use symbolon_runtime::checkpoints::Progress;
+use symbolon_runtime::checkpoints::Wanted;
 use symbolon_wire::Role;
-use symbolon_wire::checkpoint::{MOST_IDS, Session};
+use symbolon_wire::checkpoint::{MAX_IDS, Session};
 
 use crate::database::Server;
 use crate::deployment::Deployment;
@@ -138,7 +139,7 @@ fn row(context: &str, view: &str, progress: &Progress) -> Value {
 }
 
 async fn request(database: &mut PgConnection, copies: Copies, compare_only: bool) -> Result<u8> {
-    ensure!(copies.id.len() <= MOST_IDS, "at most {MOST_IDS} ids can be selected");
+    ensure!(copies.id.len() <= MAX_IDS, "at most {MAX_IDS} ids can be selected");
     let mut views: Vec<String> = follows(database).await?.into_iter().map(|(view, _)| view).collect();
     views.retain(|view| copies.view.as_ref().is_none_or(|wanted| *wanted == short(view) || wanted == view));
     ensure!(!views.is_empty(), "`{}` follows no such view, or has never run", copies.context);
@@ -192,9 +193,10 @@ async fn read(deployment: &Deployment, context: &str, name: &str, ids: &[String]
     let outline = stand_in::outline(&deployment.project)?;
     let (view, manifest) = stand_in::resolve(&outline, context, name)?;
     ensure!(view.role == Role::View, "`{name}` is no view");
-    let reader = stand_in::start(manifest).await?;
+    let reader = stand_in::start(&outline, manifest).await?;
     let transport = reader.transport();
-    let session = Session { transport: &*transport, view: manifest.sends[0], id: Uuid::now_v7() };
+    let key = stand_in::key(view);
+    let session = Session { transport: &*transport, view: &key, id: Uuid::now_v7() };
     let mut found = session.open(ids).await?;
     let checkpoint = loop {
         match found {
@@ -212,6 +214,6 @@ async fn read(deployment: &Deployment, context: &str, name: &str, ids: &[String]
         }
     }
     session.release().await?;
-    reader.stop().await;
+    reader.close().await;
     Ok(())
 }

@@ -16,7 +16,7 @@ pub struct Deployment {
 impl Deployment {
     pub fn read(project: &Path, name: Option<String>) -> Result<Self> {
         let plan = Plan::read(project).map_err(Error::msg)?;
-        let name = symbolon_runtime::parts::deployment(&plan.system, name).map_err(Error::msg)?;
+        let name = symbolon_runtime::deployment_name(&plan.system, name).map_err(Error::msg)?;
         let deployment = Self { project: project.to_owned(), name, plan };
         for context in &deployment.plan.contexts {
             let (principal, limit) = (deployment.principal(&context.name), if context.persisted { 63 } else { 255 });

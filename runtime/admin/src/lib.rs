@@ -1,6 +1,6 @@
 //! Everything in a Symbolon deployment that needs an administrator's rights.
 //!
-//! The program is the interface. The library serves Symbolon's own tests and benchmarks.
+//! The program is the interface. The library starts private servers and sets them up, for tests and benchmarks.
 //!
 //! ```text
 //! symbolon-admin migrate && symbolon-admin provision
@@ -9,23 +9,16 @@
 mod call;
 mod checkpoint;
 mod cli;
-#[doc(hidden)]
 pub mod credentials;
-#[doc(hidden)]
 pub mod database;
 mod dead;
-#[doc(hidden)]
 pub mod deployment;
-#[doc(hidden)]
 pub mod dev;
-#[doc(hidden)]
 pub mod management;
-#[doc(hidden)]
 pub mod migrate;
 mod mode;
 mod outbox;
 mod output;
-#[doc(hidden)]
 pub mod provision;
 mod recover;
 mod setup_login;

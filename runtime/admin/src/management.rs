@@ -38,7 +38,7 @@ impl Management {
         base.set_username("").and_then(|()| base.set_password(None)).map_err(|()| invalid())?;
         base.set_path(base.clone().path().trim_end_matches('/').trim_end_matches("/api"));
 
-        let client = symbolon_runtime::parts::http_client(ca_file).map_err(anyhow::Error::msg)?;
+        let client = symbolon_runtime::adaptors::http_client(ca_file).map_err(anyhow::Error::msg)?;
         let mut client = client.connect_timeout(Duration::from_secs(10)).timeout(Duration::from_secs(300));
         if matches!(base.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
             client = client.no_proxy();

@@ -1,11 +1,17 @@
 //! Calling as one of the deployment's contexts, with no generated code.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Error, Result, anyhow, bail};
 use symbolon::{Outline, OutlinedKind};
-use symbolon_runtime::{Service, Settings};
-use symbolon_wire::{Invalid, Kind, Manifest, Owner, names};
+use symbolon_engine::clock::Clock;
+use symbolon_engine::ports::Updates;
+use symbolon_engine::{Engine, Kind, Limits, Manifest, Name, Ports};
+use symbolon_runtime::Settings;
+use symbolon_runtime::adaptors::Amqp;
+use symbolon_runtime::storage::Collection;
+use symbolon_wire::names;
 
 pub(crate) fn outline(project: &Path) -> Result<Outline> {
     symbolon::outline(project).map_err(|problems| {
@@ -16,7 +22,7 @@ pub(crate) fn outline(project: &Path) -> Result<Outline> {
     })
 }
 
-/// The kind, and a manifest that grants it alone. Generated code would have these as statics.
+/// The kind, and a manifest that grants it alone.
 pub(crate) fn resolve<'a>(outline: &'a Outline, context: &str, wanted: &str) -> Result<(&'a OutlinedKind, Manifest)> {
     let spelled = |kind: &OutlinedKind| format!("{}.{}", kind.owner, kind.name);
     let grant = |kind: &'a OutlinedKind| kind.callers.iter().find(|grant| grant.context == context);
@@ -27,37 +33,35 @@ pub(crate) fn resolve<'a>(outline: &'a Outline, context: &str, wanted: &str) -> 
         let granted = if granted.is_empty() { "nothing".to_owned() } else { granted.join(", ") };
         bail!("broker.json does not let `{}` send `{}`; it may send {granted}", context, wanted);
     };
-    let forever = |text: &str| &*text.to_owned().leak();
-    let owner = forever(&outlined.owner);
-    let kind: &'static Kind = Box::leak(Box::new(Kind {
-        owner: Box::leak(Box::new(Owner { name: owner, kinds: &[] })),
-        name: forever(&outlined.name),
-        key: forever(&names::key(owner, outlined.role, &outlined.name)),
+    let owner = Name::from(&*outlined.owner);
+    let kind = Kind {
+        owner: owner.clone(),
+        key: key(outlined).into(),
         role: outlined.role,
         visibility: outlined.visibility,
         number: outlined.number,
         reply_number: outlined.reply_number,
-        streams: &[],
-        encode_staged: |_| Err(Invalid::malformed("this program stages nothing")),
-    }));
+    };
     let manifest = Manifest {
-        system: forever(&outline.system),
-        context: forever(context),
-        persisted: false,
-        owner: None,
-        callers: &[],
-        scopes: &[],
-        sends: vec![kind].leak(),
-        vouches_to: Vec::from_iter(grant.allow_actor.then_some(owner)).leak(),
-        subscriptions: &[],
-        retry_seconds: &[],
+        context: context.into(),
+        sends: vec![kind.key.clone()],
+        knows: vec![kind],
+        vouches_to: Vec::from_iter(grant.allow_actor.then_some(owner)),
+        ..Manifest::default()
     };
     Ok((outlined, manifest))
 }
 
-pub(crate) async fn start(manifest: Manifest) -> Result<Service> {
-    let mut settings = Settings::from_env(&manifest)?;
-    // The context's own service may be using its port, and this sends nothing to browsers.
-    (settings.health_addr, settings.centrifugo_url) = ("127.0.0.1:0".to_owned(), None);
-    Ok(Service::builder(manifest).start(settings).await?)
+pub(crate) fn key(kind: &OutlinedKind) -> String {
+    names::key(&kind.owner, kind.role, &kind.name)
+}
+
+/// An engine that only makes calls, under the context's own login.
+pub(crate) async fn start(outline: &Outline, manifest: Manifest) -> Result<Engine<Collection>> {
+    let settings = Settings::of_context(&outline.system, &manifest.context, |name| std::env::var(name).ok())?;
+    let broker = Amqp::new(&manifest.context, &settings).map_err(Error::msg)?;
+    broker.check_login().await.map_err(Error::msg)?;
+    let broker = Arc::new(broker);
+    let ports = Ports { deployment: settings.deployment, broker, store: None, updates: Updates::Wait, clock: Clock::System };
+    Ok(Engine::new(manifest, Limits::default(), ports))
 }

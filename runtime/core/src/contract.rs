@@ -42,13 +42,15 @@ pub trait Event: Send + 'static {
 
 /// A plain message on its way to the outbox. The runtime finds its codec by `key`.
 #[derive(Debug)]
-#[doc(hidden)]
 pub struct StagedMessage {
+    /// Its kind's key.
     pub key: &'static str,
+    /// A value of that kind's model.
     pub message: Box<dyn Any + Send>,
 }
 
 impl StagedMessage {
+    /// `message` must be a value of the model of the kind that `key` names.
     pub fn new(key: &'static str, message: impl Any + Send) -> Self {
         Self { key, message: Box::new(message) }
     }
@@ -56,10 +58,12 @@ impl StagedMessage {
 
 /// A one-way command on its way to the outbox.
 #[derive(Debug)]
-#[doc(hidden)]
 pub struct StagedCommand {
+    /// What is sent.
     pub command: StagedMessage,
+    /// The aggregate that it is for.
     pub aggregate_id: String,
+    /// For a timer, when it is sent.
     pub due: Option<Timestamp>,
 }
 

@@ -41,7 +41,7 @@ impl<R, Theirs: Enumeration> From<CallError<Theirs>> for HandlerError<R> {
 }
 
 /// The class of a [`Refusal`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Code {
     /// The request breaks its contract or the handler's rules.
@@ -94,7 +94,6 @@ pub struct Refusal {
 
 impl Refusal {
     /// A refusal of any class. Handlers use the three constructors below.
-    #[doc(hidden)]
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self { code, reason: String::new(), message: message.into(), field: String::new() }
     }

@@ -21,12 +21,11 @@ pub use contract::{Command, Enumeration, Event, NoRejection};
 pub use error::{Code, Fault, HandlerError, Refusal};
 pub use ids::Ids;
 pub use repository::{Aggregate, Document, Reader, Repository, Versioned};
-pub use subscription::{Effect, Projection, Publication, Reaction, Realtime, Sort};
+pub use subscription::{Effect, Increment, Projection, Publication, Reaction, Realtime, Sort};
 pub use uuid::Uuid;
 pub use well_known::{Any, Duration, Empty, FieldMask, NullValue, Struct, Timestamp, Value};
 
-/// What the runtime takes out of a handler's results. Application code has no use for it.
-#[doc(hidden)]
+/// What the runtime and the test kit take out of a handler's results. Application code has no use for it.
 pub mod staged {
     pub use crate::contract::{StagedCommand, StagedMessage};
     pub use crate::repository::{Change, Decision, Messages};

@@ -11,6 +11,15 @@ pub trait Aggregate: Clone + Send + Sync + 'static {
     /// The type's durable name. It keys stored state and names the stream of its facts, so it must
     /// never change.
     const NAME: &'static str;
+
+    /// The context that owns it. With this set, recording another owner's event does not compile.
+    const OWNER: Option<&'static str> = None;
+}
+
+/// Whether `key`, such as `orders.event.placed`, is one of `owner`'s.
+const fn is_key_of(key: &str, owner: &str) -> bool {
+    let Some((start, rest)) = key.as_bytes().split_at_checked(owner.len()) else { return false };
+    start.eq_ignore_ascii_case(owner.as_bytes()) && matches!(rest, [b'.', ..])
 }
 
 /// An aggregate that is stored as one JSON document.
@@ -94,7 +103,15 @@ impl<A> Repository<A> {
     }
 
     /// Stages a fact, one of this owner's events. It is published once the change is committed.
-    pub fn record<E: Event>(&mut self, fact: E) {
+    pub fn record<E: Event>(&mut self, fact: E)
+    where
+        A: Aggregate,
+    {
+        const {
+            if let Some(owner) = A::OWNER {
+                assert!(is_key_of(E::KEY, owner), "an aggregate can record only its own owner's events");
+            }
+        }
         self.messages.facts.push(StagedMessage::new(E::KEY, fact));
     }
 
@@ -114,7 +131,7 @@ impl<A> Repository<A> {
         self.messages.updates.push(update);
     }
 
-    #[doc(hidden)]
+    /// All that was staged. The runtime calls it when the handler has returned.
     pub fn into_decision(self) -> Decision<A> {
         let change = match (self.written, self.state) {
             (false, _) => Change::Keep,
@@ -127,9 +144,10 @@ impl<A> Repository<A> {
 
 /// All that a handler staged.
 #[derive(Debug)]
-#[doc(hidden)]
 pub struct Decision<A> {
+    /// What becomes of the aggregate's state.
     pub change: Change<A>,
+    /// What is published once that is committed.
     pub messages: Messages,
 }
 
@@ -142,18 +160,33 @@ impl<A> Decision<A> {
 
 /// What is to leave through the outbox.
 #[derive(Debug, Default)]
-#[doc(hidden)]
 pub struct Messages {
+    /// The owner's events.
     pub facts: Vec<StagedMessage>,
+    /// One-way commands.
     pub commands: Vec<StagedCommand>,
+    /// Updates for browsers.
     pub updates: Vec<Realtime>,
 }
 
 /// What becomes of the aggregate's state.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[doc(hidden)]
 pub enum Change<A> {
+    /// It stays as it is.
     Keep,
+    /// This replaces it.
     Save(A),
+    /// It is removed.
     Remove,
+}
+
+impl<A> Change<A> {
+    /// The same change, with its state converted.
+    pub fn try_map<B, E>(self, convert: impl FnOnce(A) -> Result<B, E>) -> Result<Change<B>, E> {
+        Ok(match self {
+            Self::Keep => Change::Keep,
+            Self::Save(state) => Change::Save(convert(state)?),
+            Self::Remove => Change::Remove,
+        })
+    }
 }

@@ -1,11 +1,11 @@
-//! What a subscription turns an event into. A handler's `Output` is one of these five.
+//! What a subscription turns an event into. A handler's `Output` is one of these.
 
 use sha2::{Digest, Sha256};
 
 use crate::contract::StagedCommand;
 use crate::{Command, Event, Timestamp, Value};
 
-/// One of the five sorts of subscription.
+/// One of the sorts of subscription.
 pub trait Sort: Send + 'static + sealed::Sealed {}
 
 mod sealed {
@@ -17,13 +17,14 @@ impl sealed::Sealed for Reaction {}
 impl<E: Event> sealed::Sealed for Publication<E> {}
 impl sealed::Sealed for Realtime {}
 impl<T> sealed::Sealed for Projection<T> {}
+impl<T> sealed::Sealed for Increment<T> {}
 impl sealed::Sealed for Effect {}
 
 /// Any number of one-way commands.
 #[derive(Debug, Default)]
 #[must_use]
 pub struct Reaction {
-    #[doc(hidden)]
+    /// In the order in which they were added.
     pub commands: Vec<StagedCommand>,
 }
 
@@ -80,7 +81,7 @@ impl Realtime {
         Sha256::digest(id).iter().fold(format!("{namespace}:="), |name, byte| format!("{name}{byte:02x}"))
     }
 
-    #[doc(hidden)]
+    /// Whether `name` is 1 to 255 visible ASCII characters.
     pub fn is_channel(name: &str) -> bool {
         (1..=255).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_graphic())
     }
@@ -98,8 +99,17 @@ pub enum Projection<T> {
 }
 
 impl<T> Projection<T> {
-    #[doc(hidden)]
-    pub fn try_map<'a, U, E>(&'a self, convert: impl FnOnce(&'a T) -> Result<U, E>) -> Result<Projection<U>, E> {
+    /// The same change, with a reference to its state.
+    pub fn as_ref(&self) -> Projection<&T> {
+        match self {
+            Self::Replace(state) => Projection::Replace(state),
+            Self::Remove => Projection::Remove,
+            Self::Add(increment) => Projection::Add(increment),
+        }
+    }
+
+    /// The same change, with its state converted.
+    pub fn try_map<U, E>(self, convert: impl FnOnce(T) -> Result<U, E>) -> Result<Projection<U>, E> {
         Ok(match self {
             Self::Replace(state) => Projection::Replace(convert(state)?),
             Self::Remove => Projection::Remove,
@@ -107,6 +117,13 @@ impl<T> Projection<T> {
         })
     }
 }
+
+/// A projection that only ever adds. It reaches its read model as [`Projection::Add`].
+///
+/// Prefer it to returning that variant: a store that cannot add is then refused by the compiler, and the test kit sums
+/// the increments with `T`'s `+`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Increment<T>(pub T);
 
 /// A call to the outside has been made, and these commands follow it. The handler runs at least
 /// once for each event, so the recipient must deduplicate by `cx.idempotency_key`.

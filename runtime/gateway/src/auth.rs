@@ -9,7 +9,7 @@ use jsonwebtoken::{Header, Validation};
 use serde::Deserialize;
 use serde_json::Value;
 use symbolon_core::Actor;
-use symbolon_runtime::locked;
+use symbolon_engine::locked;
 
 use crate::keys::{Key, KeySet, Keys};
 use crate::{Problem, Settings};

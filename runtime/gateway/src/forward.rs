@@ -42,7 +42,7 @@ pub(crate) async fn forward(shared: &Shared, route: &'static Route, request: Req
 
     let mut call = parts.extensions.remove::<Call>().unwrap_or_default();
     call.actor = actor.filter(|_| shared.vouches_to.contains(&kind.owner.name));
-    let answer = shared.transport.send(Outgoing { kind, call, target, payload }).await?;
+    let answer = shared.transport.send(kind.key, Outgoing { call, target, payload }).await?;
     let unreadable = |invalid| {
         CallError::<symbolon_core::NoRejection>::OutcomeUnknown(format!("the reply breaks its contract: {invalid}"))
     };

@@ -2,7 +2,7 @@
 
 use axum::http::HeaderMap;
 use symbolon_core::{Actor, Code, Refusal, Uuid};
-use symbolon_runtime::parts::derived_id;
+use symbolon_engine::ids::derived_id;
 
 use crate::Problem;
 

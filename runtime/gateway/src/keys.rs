@@ -7,7 +7,7 @@ use std::time::Duration;
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey};
 use serde_json::Value;
-use symbolon_runtime::locked;
+use symbolon_engine::locked;
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -50,7 +50,7 @@ pub(crate) struct Keys {
 
 impl Keys {
     pub(crate) fn new(settings: &Settings) -> Result<Self, String> {
-        let client = symbolon_runtime::parts::http_client(settings.ca_file.as_deref())?.timeout(TIMEOUT);
+        let client = symbolon_runtime::adaptors::http_client(settings.ca_file.as_deref())?.timeout(TIMEOUT);
         let client = if is_loopback(&settings.jwks_url) { client.no_proxy() } else { client };
         let client = client.build().map_err(|error| error.to_string())?;
         Ok(Self {

@@ -103,15 +103,68 @@ BEGIN
     END IF;
 END $$;
 
+-- For each member, says whether it had no receipt, and whether its state was the newest. Only the first delivery stages
+-- rows. A state needs no receipt, since its position keeps it from applying twice. That matters after a restore: a
+-- command that is sent again makes an event with the same id in a later epoch, which a repaired copy must get.
+DROP FUNCTION symbolon.consume;
+CREATE FUNCTION symbolon.consume(
+    event_ids uuid[], subscriptions text[],
+    models text[], ids text[], streams text[], epochs bigint[], revisions bigint[], indexes bigint[], presents boolean[], schemas integer[], states text[],
+    row_members bigint[], row_ids uuid[], row_keys text[], row_headers text[], row_bodies bytea[], row_waits double precision[],
+    lease double precision
+) RETURNS TABLE (place bigint, is_first boolean, is_newest boolean)
+LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off SET lock_timeout = '1s'
+SET enable_nestloop = off AS $$
+BEGIN
+    RETURN QUERY
+    WITH member AS (
+        SELECT DISTINCT ON (m.event_id, m.subscription) *
+        FROM unnest(event_ids, subscriptions, models, ids, streams, epochs, revisions, indexes, presents, schemas, states)
+            WITH ORDINALITY m (event_id, subscription, model, id, stream, epoch, revision, index, present, schema, state, n)
+        ORDER BY m.event_id, m.subscription, m.epoch DESC
+    ), received AS (
+        INSERT INTO symbolon.receipts AS r (id, subscription) SELECT m.event_id, m.subscription FROM member m
+        ON CONFLICT DO NOTHING RETURNING r.id, r.subscription COLLATE "default"
+    ), won AS (
+        SELECT m.* FROM member m JOIN received r ON r.id = m.event_id AND r.subscription = m.subscription
+    ), newest AS (
+        SELECT DISTINCT ON (w.model, w.id, w.stream) * FROM member w WHERE w.model IS NOT NULL AND NOT EXISTS (
+            SELECT FROM symbolon.follows f
+            WHERE f.model = w.model AND split_part(f.view, '.', 1) = split_part(w.stream, '.', 1) AND f.epoch > w.epoch
+        )
+        ORDER BY w.model, w.id, w.stream, w.epoch DESC, w.revision DESC, w.index DESC
+    ), copied AS (
+        INSERT INTO symbolon.copies AS c (model, id, stream, epoch, revision, index, event_at, present, schema, state)
+        SELECT w.model, w.id, w.stream, w.epoch, w.revision, w.index, now(), w.present, w.schema, w.state::jsonb FROM newest w
+        ON CONFLICT (model, id, stream) DO UPDATE SET
+            epoch = excluded.epoch, revision = excluded.revision, index = excluded.index, event_at = excluded.event_at,
+            present = excluded.present, schema = excluded.schema, state = excluded.state
+        WHERE (excluded.epoch, excluded.revision, excluded.index) > (c.epoch, c.revision, c.index)
+        RETURNING c.model COLLATE "default", c.id COLLATE "default", c.stream COLLATE "default"
+    ), staged AS (
+        -- Ids are derived, and a timer can outlast the receipt of the event that set it.
+        INSERT INTO symbolon.outbox (id, caller, routing_key, headers, body, available_at, created_at, generation, in_doubt)
+        SELECT r.id, '', r.key, r.headers::jsonb, r.body, now() + make_interval(secs => coalesce(r.wait, lease)),
+               now() + make_interval(secs => coalesce(r.wait, 0)), (r.wait IS NULL)::integer, r.wait IS NULL
+        FROM unnest(row_members, row_ids, row_keys, row_headers, row_bodies, row_waits) r (n, id, key, headers, body, wait)
+        WHERE r.n IN (SELECT w.n FROM won w)
+        ON CONFLICT DO NOTHING
+    )
+    SELECT m.n, m.n IN (SELECT w.n FROM won w), m.n IN (SELECT l.n FROM newest l JOIN copied c USING (model, id, stream))
+    FROM member m;
+END $$;
+
 -- Replacing a function resets its settings.
 DO $$
 BEGIN
     IF EXISTS (SELECT FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)) THEN
         ALTER FUNCTION symbolon.commit SET default_toast_compression = lz4;
+        ALTER FUNCTION symbolon.consume SET default_toast_compression = lz4;
     END IF;
 END $$;
 
--- Every stream's state under each id, since only the reader knows which one it means.
+-- Every stream's row under each id, since only the reader knows which one it means. A removal's row is given too,
+-- since an own table may have had increments after it.
 CREATE OR REPLACE FUNCTION symbolon.read_copies(models text[], ids text[])
 RETURNS TABLE (place bigint, stream text, revision bigint, schema integer, state text)
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
@@ -119,6 +172,6 @@ BEGIN
     RETURN QUERY
     SELECT m.n, c.stream COLLATE "default", c.revision, c.schema, c.state::text
     FROM unnest(models, ids) WITH ORDINALITY m (model, id, n), LATERAL (
-        SELECT * FROM symbolon.copies c WHERE c.model = m.model AND c.id = m.id AND c.present ORDER BY c.stream
+        SELECT * FROM symbolon.copies c WHERE c.model = m.model AND c.id = m.id ORDER BY c.stream
     ) c;
 END $$;

@@ -13,7 +13,11 @@ impl StartError {
         Self { problems: vec![problem.to_string()] }
     }
 
-    #[doc(hidden)]
+    pub(crate) fn of_all(problems: Vec<String>) -> Self {
+        Self { problems }
+    }
+
+    /// An error with all of `problems`, unless there are none.
     pub fn check(problems: Vec<String>) -> Result<(), Self> {
         if problems.is_empty() { Ok(()) } else { Err(Self { problems }) }
     }

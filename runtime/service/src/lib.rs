@@ -1,5 +1,7 @@
 //! Runs Symbolon handlers over RabbitMQ and PostgreSQL.
 //!
+//! It joins a service's own types, and the real servers, to `symbolon-engine`, which has all delivery logic.
+//!
 //! A service registers its handlers with [`Service::builder`] and calls [`Builder::run`].
 //!
 //! ```no_run
@@ -10,58 +12,30 @@
 //! # }
 //! ```
 
-mod adaptors;
-mod aggregates;
-mod backoff;
-mod builder;
-mod checkpoint;
-mod client;
-mod clock;
-mod completeness;
-mod dispatch;
+// A module uses only the groups that stand before its own.
+
 mod error;
-mod first_load;
-mod lifecycle;
-mod node;
-#[doc(hidden)]
-pub mod ports;
-mod postponed;
-mod reader;
-mod relay;
+mod limits;
 mod settings;
-mod start;
-mod subscribers;
+
+pub mod storage;
+
+#[cfg_attr(not(checkpoints), path = "checkpoints/absent.rs")]
+pub mod checkpoints;
+
+pub mod adaptors;
+mod registry;
+
 mod telemetry;
-mod upkeep;
+
+mod lifecycle;
 
 #[cfg(feature = "postgres")]
 pub use adaptors::persistence::api as postgres;
-pub use aggregates::{Documents, Keeps, Projects};
-pub use builder::{Builder, Registration};
 pub use error::StartError;
-pub use lifecycle::{Resource, Service};
-pub use settings::{Limits, Settings};
-pub use telemetry::trace::current as trace_headers;
-
-/// What the test kit and the administrator's tools need in order to stand in for a deployment.
-#[doc(hidden)]
-pub mod parts {
-    #[cfg(feature = "http-client")]
-    pub use crate::adaptors::http::client::builder as http_client;
-    pub use crate::adaptors::messaging::Amqp;
-    #[cfg(feature = "postgres")]
-    pub use crate::adaptors::persistence::{Postgres, migrations};
-    pub use crate::checkpoint::{Progress, Wanted};
-    pub use crate::clock::Clock;
-    pub use crate::dispatch::derived_id;
-    pub use crate::node::Adaptors;
-    pub use crate::postponed::to_row as postponed_row;
-    pub use crate::settings::deployment;
-    pub use crate::telemetry::trace::{continued, extract};
-}
-
-/// No lock here is held across users' code, so a poisoned one still guards whole data.
-#[doc(hidden)]
-pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+pub use lifecycle::{Adaptors, Builder, Resource, Service};
+pub use limits::Limits;
+pub use registry::{Registration, Registrations};
+pub use settings::{Settings, deployment_name};
+pub use storage::{AggregateStore, Documents, ReadModelStore};
+pub use symbolon_engine::telemetry::trace::current as trace_headers;

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use symbolon_core::BoxFuture;
-use symbolon_runtime::ports::{Broker, BrokerError, Consumer, Delivery, Message, Published, Verdict};
+use symbolon_engine::ports::{Broker, BrokerError, Consumer, Delivery, Message, Published, Verdict};
 use symbolon_wire::plan::Plan;
 use tokio::sync::Notify;
 
-use symbolon_runtime::locked;
+use symbolon_engine::locked;
 
 use crate::disturbance::{Dice, Step};
 
@@ -122,7 +122,7 @@ impl Broker for MemoryBroker {
             _ => {
                 server
                     .dice
-                    .arrivals([".event.", ".marker."].iter().any(|role| message.label.contains(role)))
+                    .arrivals([".event.", ".marker."].iter().any(|role| message.message_type.contains(role)))
                     .into_iter()
                     .for_each(|hold| server.route_after(hold, message.clone()));
                 if step == Step::Succeeds { Published::Routed } else { Published::Unknown("a disturbance".to_owned()) }
@@ -211,7 +211,7 @@ impl Consumer for MemoryConsumer {
         })
     }
 
-    fn widen(&mut self, more: u16) -> BoxFuture<'_, ()> {
+    fn raise_prefetch(&mut self, more: u16) -> BoxFuture<'_, ()> {
         self.prefetch += usize::from(more);
         Box::pin(async {})
     }

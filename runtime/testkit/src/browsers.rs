@@ -3,8 +3,8 @@
 use std::sync::Mutex;
 
 use symbolon_core::{BoxFuture, Realtime, Value};
-use symbolon_runtime::locked;
-use symbolon_runtime::ports::{Browsers, Published};
+use symbolon_engine::locked;
+use symbolon_engine::ports::{Browsers, Published};
 use symbolon_wire::Bytes;
 
 #[derive(Default)]

@@ -1,83 +1,84 @@
 //! Both sides of a checkpoint in memory.
 
-use std::sync::Arc;
-
+use symbolon_core::staged::Change;
 use symbolon_core::{BoxFuture, Timestamp};
-use symbolon_runtime::ports::checkpoints::*;
-use symbolon_runtime::ports::store::{Home, NewRow, Stored};
+use symbolon_engine::ports::{NewRow, StoreFuture};
+use symbolon_runtime::checkpoints::{
+    CheckpointKey, Copies, FollowRecord, Lease, NewCheckpoint, Part, Range, Repair, ScannedAggregate, Snapshots,
+    StoredItem, Untracked,
+};
+use symbolon_runtime::storage::Collection;
 use symbolon_wire::Bytes;
 use tokio::time::Instant;
 
-use crate::store::{Copy, MemoryStore};
+use crate::store::MemoryStore;
+use crate::tables::{Item, StoredCheckpoint, Tables};
 
-pub(crate) struct Kept {
-    key: CheckpointKey,
-    expires_at: Instant,
-    summary: Bytes,
-    pages: Vec<Page>,
+fn scan_aggregates(tables: &Tables, stream: &'static str, range: &Range) -> Vec<ScannedAggregate> {
+    let rest = tables.aggregates.range((stream, range.after.clone())..).take_while(|((name, _), _)| *name == stream);
+    let found = rest.filter(|((_, id), aggregate)| aggregate.version > 0 && range.contains(id)).take(range.limit);
+    found.map(|((_, id), each)| ScannedAggregate { id: id.clone(), version: each.version, state: each.state.clone() }).collect()
 }
 
 impl Snapshots for MemoryStore {
-    fn make(&self, NewCheckpoint { key, life, most_live, marker, mut pager }: NewCheckpoint) -> Stored<'_, bool> {
+    fn make(&self, checkpoint: NewCheckpoint) -> StoreFuture<'_, bool> {
+        let NewCheckpoint { key, lifetime, max_kept, marker, mut pager } = checkpoint;
         self.write(move |tables| {
-            tables.checkpoints.retain(|kept| kept.expires_at > Instant::now());
-            if tables.checkpoints.iter().any(|kept| kept.key == key) {
+            tables.checkpoints.retain(|stored| stored.expires_at > Instant::now());
+            if tables.checkpoints.iter().any(|stored| stored.key == key) {
                 return Ok(false);
             }
             let mut pages = Vec::new();
-            while let Some((home, range)) = pager.next() {
-                let stream = tables
-                    .aggregates
-                    .range((home.name, range.after.clone())..)
-                    .take_while(|((name, _), _)| *name == home.name);
-                let found =
-                    stream.filter(|((_, id), (version, _))| *version > 0 && range.contains(id)).take(range.limit);
-                let found: Vec<_> =
-                    found.map(|((_, id), (version, state))| (id.clone(), *version, state.clone())).collect();
+            while let Some((collection, range)) = pager.next() {
+                let found = scan_aggregates(tables, collection.name, &range);
                 let is_last = found.len() < range.limit;
                 pages.extend(pager.add(found, is_last)?);
             }
-            tables
-                .checkpoints
-                .insert(0, Kept { key, expires_at: Instant::now() + life, summary: pager.summary(0), pages });
-            let mut own = 0;
-            tables.checkpoints.retain(|kept| {
-                let is_own = (kept.key.consumer, kept.key.view) == (key.consumer, key.view);
-                own += u32::from(is_own);
-                !is_own || own <= most_live
+
+            let mut kept = 1;
+            tables.checkpoints.retain(|stored| {
+                let is_same_readers = stored.key.reader == key.reader && stored.key.view == key.view;
+                kept += u32::from(is_same_readers);
+                !is_same_readers || kept <= max_kept
             });
-            marker.into_iter().for_each(|row| tables.outbox.insert(&NewRow { row, reply: None, wait: None }));
+            let summary = pager.summary(tables.epoch);
+            tables.checkpoints.insert(0, StoredCheckpoint { key, expires_at: Instant::now() + lifetime, summary, pages });
+            if let Some(row) = marker {
+                tables.outbox.insert(&NewRow { row, reply: None, wait: None });
+            }
             Ok(true)
         })
     }
 
-    fn read(&self, key: CheckpointKey, part: Part) -> Stored<'_, Option<Bytes>> {
+    fn read(&self, key: CheckpointKey, part: Part) -> StoreFuture<'_, Option<Bytes>> {
         self.with(move |tables| {
-            let kept = tables.checkpoints.iter().find(|kept| kept.key == key && kept.expires_at > Instant::now())?;
+            let stored = tables.checkpoints.iter().find(|stored| stored.key == key && stored.expires_at > Instant::now())?;
             Some(Bytes::clone(match part {
-                Part::Summary => &kept.summary,
-                Part::Manifest(page) => &kept.pages.get(page as usize)?.manifest,
-                Part::Items(page) => &kept.pages.get(page as usize)?.items,
+                Part::Summary => &stored.summary,
+                Part::Manifest(page) => &stored.pages.get(page as usize)?.manifest,
+                Part::Items(page) => &stored.pages.get(page as usize)?.items,
             }))
         })
     }
 
-    fn release(&self, key: CheckpointKey) -> Stored<'_, ()> {
-        self.with(move |tables| tables.checkpoints.retain(|kept| kept.key != key))
+    fn release(&self, key: CheckpointKey) -> StoreFuture<'_, ()> {
+        self.with(move |tables| tables.checkpoints.retain(|stored| stored.key != key))
     }
 }
 
 impl Copies for MemoryStore {
-    fn read_follow(&self, view: &'static str) -> Stored<'_, (Follow, Timestamp)> {
-        self.with(move |tables| (tables.follows.get(view).cloned().unwrap_or_default(), self.clock.now()))
+    fn read_follow(&self, view: &'static str) -> StoreFuture<'_, (FollowRecord, Timestamp)> {
+        self.with(move |tables| {
+            let (_, record) = tables.follows.get(view).cloned().unwrap_or_default();
+            (record, self.clock.now())
+        })
     }
 
-    fn write_follow(&self, view: &'static str, _: &'static str, follow: Follow) -> Stored<'_, bool> {
+    fn write_follow(&self, view: &'static str, model: &'static str, record: FollowRecord) -> StoreFuture<'_, bool> {
         self.write(move |tables| {
-            let stored = tables.follows.entry(view).or_default();
-            let is_current = stored.generation == follow.generation;
+            let is_current = tables.follows.get(view).is_none_or(|(_, stored)| stored.generation == record.generation);
             if is_current {
-                *stored = Follow { generation: follow.generation + 1, ..follow };
+                tables.follows.insert(view, (model, FollowRecord { generation: record.generation + 1, ..record }));
                 self.follow_changed.send_replace(());
             }
             Ok(is_current)
@@ -89,49 +90,44 @@ impl Copies for MemoryStore {
         Box::pin(async move { changes.changed().await.unwrap_or_default() })
     }
 
-    fn scan(&self, home: Arc<Home>, stream: String, range: Range) -> Stored<'_, Vec<Held>> {
+    fn scan(&self, collection: Collection, stream: String, range: Range) -> StoreFuture<'_, Vec<StoredItem>> {
         self.with(move |tables| {
-            let model =
-                tables.copies.range((home.name, range.after.clone())..).take_while(|((name, _), _)| *name == home.name);
-            let held = model.filter(|((_, id), _)| range.contains(id)).filter_map(|((_, id), streams)| {
-                let Copy { guard, event_at, state } = streams.get(&stream)?.clone();
-                Some(Held { id: id.clone(), guard, event_at, is_present: state.is_some(), state })
+            let rest = tables.read_models.range((collection.name, range.after.clone())..);
+            let of_model = rest.take_while(|((name, _), _)| *name == collection.name);
+            let items = of_model.filter(|((_, id), _)| range.contains(id)).filter_map(|((_, id), streams)| {
+                let Item { position, event_at, state, .. } = streams.get(&stream)?.clone();
+                Some(StoredItem { id: id.clone(), position, event_at, is_present: state.is_some(), state })
             });
-            held.take(range.limit).collect()
+            items.take(range.limit).collect()
         })
     }
 
-    fn unguarded(&self, _: Arc<Home>, _: String, _: String) -> Stored<'_, (Vec<String>, Option<String>)> {
-        self.with(|_| (Vec::new(), None))
+    /// Nobody can edit a table here.
+    fn untracked(&self, _: Collection, _: String, _: String) -> StoreFuture<'_, Untracked> {
+        self.with(|_| Untracked::default())
     }
 
-    fn is_empty(&self, home: Arc<Home>, stream: String) -> Stored<'_, bool> {
+    fn is_empty(&self, collection: Collection, stream: String) -> StoreFuture<'_, bool> {
         self.with(move |tables| {
-            let mut copies = tables
-                .copies
-                .iter()
-                .filter(|((name, _), _)| *name == home.name)
-                .filter_map(|(_, streams)| streams.get(&stream));
-            copies.all(|copy| copy.state.is_none())
+            let of_model = tables.read_models.iter().filter(|((name, _), _)| *name == collection.name);
+            of_model.filter_map(|(_, streams)| streams.get(&stream)).all(|item| item.state.is_none())
         })
     }
 
-    fn mend(
-        &self,
-        (view, generation): (&'static str, u64),
-        home: Arc<Home>,
-        stream: String,
-        mends: Vec<Mend>,
-    ) -> Stored<'_, bool> {
+    fn repair(&self, lease: Lease, collection: Collection, stream: String, repairs: Vec<Repair>) -> StoreFuture<'_, bool> {
         self.write(move |tables| {
-            if tables.follows.get(view).is_none_or(|follow| follow.generation != generation) {
+            if tables.follows.get(lease.view).is_none_or(|(_, record)| record.generation != lease.generation) {
                 return Ok(false);
             }
-            for Mend { id, seen, guard, state } in mends {
-                let streams = tables.copies.entry((home.name, id)).or_default();
-                if streams.get(&stream).map(|copy| copy.guard) == seen {
-                    let state = state.unwrap_or_else(|| streams.remove(&stream).and_then(|copy| copy.state));
-                    streams.insert(stream.clone(), Copy { guard, event_at: None, state });
+            for Repair { id, seen, position, change } in repairs {
+                let streams = tables.read_models.entry((collection.name, id)).or_default();
+                if streams.get(&stream).map(|item| item.position) == seen {
+                    let state = match change {
+                        Change::Keep => streams.remove(&stream).and_then(|item| item.state),
+                        Change::Save(state) => Some(state),
+                        Change::Remove => None,
+                    };
+                    streams.insert(stream.clone(), Item { position, state, ..Item::default() });
                 }
             }
             Ok(true)

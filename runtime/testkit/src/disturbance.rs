@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use symbolon_runtime::locked;
+use symbolon_engine::locked;
 
 /// The longest that a reordered message is held back.
 const LONGEST_HOLD_MILLISECONDS: u64 = 2000;

@@ -23,8 +23,9 @@ mod given;
 mod outbox;
 mod store;
 mod system;
+mod tables;
 
 pub use disturbance::Disturbance;
 pub use given::{Given, Then};
-pub use store::Totals;
 pub use system::System;
+pub use tables::Totals;

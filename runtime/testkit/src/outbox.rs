@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use symbolon_core::Uuid;
-use symbolon_runtime::ports::store::{Backlog, Claimed, LEASE, NewRow, Receipt, Row, Settlement};
+use symbolon_engine::ports::{Backlog, Claimed, LEASE, NewRow, StoredReply, Row, Attempt};
 use symbolon_wire::names::headers;
 use tokio::time::Instant;
 
 type Key = (Uuid, String);
 
 #[derive(Default)]
-pub(crate) struct Outbox {
+pub(crate) struct OutboxTable {
     pending: HashMap<Key, Staged>,
     finished: HashMap<Key, Staged>,
     inserted: u64,
@@ -36,12 +36,12 @@ impl Staged {
     }
 }
 
-impl Outbox {
-    /// Any row of this id and caller, as the receipt that it would be if it is a reply.
-    pub(crate) fn find(&self, id: Uuid, caller: &str) -> Option<Receipt> {
+impl OutboxTable {
+    /// Any row of this id and caller, as if it were a reply.
+    pub(crate) fn find(&self, id: Uuid, caller: &str) -> Option<StoredReply> {
         let key = (id, caller.to_owned());
         let Staged { row, intent, .. } = self.pending.get(&key).or_else(|| self.finished.get(&key))?;
-        Some(Receipt { address: row.routing_key.clone(), intent: intent.clone(), reply: row.body.clone() })
+        Some(StoredReply { address: row.routing_key.clone(), intent: intent.clone(), body: row.body.clone() })
     }
 
     pub(crate) fn insert(&mut self, NewRow { row, reply, wait }: &NewRow) {
@@ -49,8 +49,11 @@ impl Outbox {
             return;
         }
         let now = Instant::now();
-        let (expires_at, intent) = reply.clone().map(|(life, intent)| (Some(now + life), intent)).unwrap_or_default();
-        let (due_at, in_doubt) = (now + wait.unwrap_or_default(), wait.is_none());
+        let expires_at = reply.as_ref().map(|reply| now + reply.lifetime);
+        let intent = reply.as_ref().map(|reply| reply.intent.clone()).unwrap_or_default();
+        let due_at = now + wait.unwrap_or_default();
+        // A row without a wait is leased to the replica that inserts it, which may already have sent it.
+        let in_doubt = wait.is_none();
         let row = Row { generation: in_doubt.into(), ..row.clone() };
         let mut staged = Staged { row, number: self.inserted, intent, due_at, available_at: now, expires_at, in_doubt };
         staged.postpone(wait.unwrap_or(LEASE));
@@ -92,12 +95,12 @@ impl Outbox {
         was_due.then_some(claimed)
     }
 
-    pub(crate) fn settle(&mut self, Settlement { id, caller, generation, failure }: Settlement) {
+    pub(crate) fn record_attempt(&mut self, Attempt { id, caller, generation, failure }: Attempt) {
         let key = (id, caller);
         match (self.pending.get_mut(&key).filter(|staged| staged.row.generation == generation), failure) {
-            (Some(staged), Some(setback)) => {
-                staged.postpone(setback.wait);
-                staged.in_doubt = setback.in_doubt;
+            (Some(staged), Some(failure)) => {
+                staged.postpone(failure.wait);
+                staged.in_doubt = failure.in_doubt;
             }
             (Some(_), None) => self.finish(key),
             (None, _) => {}

@@ -6,10 +6,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use symbolon_core::{Document, Realtime, Timestamp};
-use symbolon_runtime::parts::{Adaptors, Clock};
-use symbolon_runtime::ports::Broker;
-use symbolon_runtime::ports::store::{State, Store};
-use symbolon_runtime::{Builder, Service};
+use symbolon_engine::clock::Clock;
+use symbolon_engine::ports::{Broker, Updates};
+use symbolon_engine::{Ports, locked};
+use symbolon_runtime::checkpoints::CheckpointStore;
+use symbolon_runtime::storage::{State, Store};
+use symbolon_runtime::{Adaptors, Builder, Service};
 use symbolon_wire::plan::{self, Plan};
 use symbolon_wire::{Manifest, Transport, names};
 use tokio::time::{Instant, sleep};
@@ -17,8 +19,8 @@ use tokio::time::{Instant, sleep};
 use crate::broker::{MemoryBroker, Server};
 use crate::browsers::Record;
 use crate::disturbance::{Dice, Disturbance};
-use crate::store::{MemoryStore, Totals};
-use symbolon_runtime::locked;
+use crate::store::MemoryStore;
+use crate::tables::{StoredAggregate, Totals};
 
 /// 2030-01-01T00:00:00Z.
 const START_SECONDS: i64 = 1_893_456_000;
@@ -28,6 +30,8 @@ const START_SECONDS: i64 = 1_893_456_000;
 /// It pauses tokio's clock. Time then moves only when every task is waiting, and it jumps, so a test
 /// never sleeps. A handler that waits on a real socket would see its timeouts pass at once: give it a
 /// fake of that port instead.
+///
+/// One test may make several, one after the other or side by side. They share nothing but the clock.
 pub struct System {
     system: String,
     broker: Arc<Server>,
@@ -52,10 +56,10 @@ impl System {
     /// For the project whose `catalogue.json` is in `project`.
     ///
     /// # Panics
-    /// If the project has not been generated, or tokio's clock is paused already or cannot be.
+    /// If the project has not been generated, or tokio's clock cannot be paused.
     pub fn of(project: impl AsRef<Path>) -> Self {
         let plan = Plan::read(project.as_ref()).unwrap_or_else(|problem| panic!("{problem}"));
-        tokio::time::pause();
+        pause_clock();
         let start = Timestamp::from_timestamp(START_SECONDS, 0).unwrap_or_default();
         let dice = Arc::default();
         Self {
@@ -81,13 +85,14 @@ impl System {
     /// Like [`System::start`], for a test that stops the service or reads its metrics.
     pub async fn start_apart(&self, service: Builder) -> Service {
         let Manifest { context, persisted, .. } = *service.manifest();
-        let adaptors = Adaptors {
+        let ports = Ports {
             deployment: self.system.clone(),
             broker: self.broker_of(context),
             store: persisted.then(|| self.store_of(context)),
-            browsers: Some(self.browsers.clone()),
+            updates: Updates::SendTo(self.browsers.clone()),
             clock: self.clock,
         };
+        let adaptors = Adaptors { ports, checkpoints: persisted.then(|| self.checkpoints_of(context)) };
         service.start_on(adaptors).await.unwrap_or_else(|error| panic!("{error}"))
     }
 
@@ -102,7 +107,13 @@ impl System {
     /// Stores an aggregate as an earlier release wrote it, at version 1, to test its [`Document::upgrade`].
     pub fn given_document<A: Document>(&self, context: &str, id: &str, schema: u32, json: &str) {
         let state = State::Document { schema, json: json.to_owned() };
-        locked(&self.memory_of(context).tables).aggregates.insert((A::NAME, id.to_owned()), (1, Some(state)));
+        let aggregate = StoredAggregate { version: 1, state: Some(state) };
+        locked(&self.memory_of(context).tables).aggregates.insert((A::NAME, id.to_owned()), aggregate);
+    }
+
+    /// Raises a context's epoch, as an operator does after restoring its database.
+    pub fn new_epoch(&self, context: &str) {
+        locked(&self.memory_of(context).tables).epoch += 1;
     }
 
     /// Waits until everything that can be handled now has been. It moves the clock by a millisecond.
@@ -137,19 +148,24 @@ impl System {
         self.browsers.updates()
     }
 
-    /// The increments of type `T` that a context's projections have committed. No SQL adds them up here.
+    /// The increments of type `T` that a context's projections have committed, in order.
     pub fn increments<T: Clone + 'static>(&self, context: &str) -> Vec<T> {
-        locked(&self.stores).get(context).map(|store| store.increments()).unwrap_or_default()
+        let store = self.memory_of(context);
+        locked(&store.tables).increments.iter().filter_map(|state| state.as_own().ok().cloned()).collect()
     }
 
     /// How much a context's database holds.
     pub fn stored(&self, context: &str) -> Totals {
-        self.memory_of(context).totals()
+        locked(&self.memory_of(context).tables).totals()
     }
 
-    /// The database that a context's replicas share.
-    #[doc(hidden)]
-    pub fn store_of(&self, context: &str) -> Arc<dyn Store> {
+    /// The database that a context's replicas share, for a test that works on the engine's ports.
+    pub fn store_of(&self, context: &str) -> Arc<Store> {
+        self.memory_of(context)
+    }
+
+    /// The same database, as checkpoints see it.
+    pub fn checkpoints_of(&self, context: &str) -> Arc<dyn CheckpointStore> {
         self.memory_of(context)
     }
 
@@ -160,9 +176,21 @@ impl System {
             .clone()
     }
 
-    /// A context's raw access to the broker.
-    #[doc(hidden)]
+    /// The broker under a context's login, for a test that works on the engine's ports.
     pub fn broker_of(&self, context: &str) -> Arc<dyn Broker> {
         Arc::new(MemoryBroker { server: Arc::clone(&self.broker), user: names::principal(&self.system, context) })
+    }
+}
+
+/// tokio panics if its clock is paused twice, and cannot say whether it is. But only a paused clock stands still while
+/// the machine's moves.
+fn pause_clock() {
+    let before = Instant::now();
+    let machine_time = std::time::Instant::now();
+    while machine_time.elapsed() < Duration::from_micros(1) {
+        std::hint::spin_loop();
+    }
+    if Instant::now() != before {
+        tokio::time::pause();
     }
 }

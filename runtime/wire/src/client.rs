@@ -4,19 +4,17 @@ use prost::Message;
 use prost::bytes::Bytes;
 use symbolon_core::{BoxFuture, Call, CallError, Code, CommandCall, Committed, Enumeration, Uuid};
 
-use crate::{Checked, Invalid, Kind, Typed, decode, encode};
+use crate::{Checked, Invalid, Typed, decode, encode};
 
 /// Carries an encoded request to its owner and brings the answer back, retries included.
 pub trait Transport: Send + Sync {
-    /// A business rejection comes back as a refusal with [`Code::Rejected`].
-    fn send(&self, request: Outgoing) -> BoxFuture<'_, Result<Answer, CallError>>;
+    /// `key` names the request's kind. A business rejection comes back as a refusal with [`Code::Rejected`].
+    fn send<'a>(&'a self, key: &'a str, request: Outgoing) -> BoxFuture<'a, Result<Answer, CallError>>;
 }
 
 /// A checked request, not yet in an envelope: each attempt gets its own.
 #[derive(Debug)]
 pub struct Outgoing {
-    /// What it is.
-    pub kind: &'static Kind,
     /// The caller's options.
     pub call: Call,
     /// What a command has and a query has not.
@@ -52,7 +50,7 @@ where
     Rejection: Enumeration,
 {
     /// Sends a query.
-    pub fn ask<'a>(
+    pub fn send_query<'a>(
         &'static self,
         transport: &'a dyn Transport,
         call: Call,
@@ -62,7 +60,7 @@ where
     }
 
     /// Sends a command and waits for its outcome.
-    pub fn order<'a>(
+    pub fn send_command<'a>(
         &'static self,
         transport: &'a dyn Transport,
         call: CommandCall,
@@ -85,8 +83,8 @@ where
         message: M::Plain,
     ) -> Result<(Response::Plain, Option<u64>), CallError<Rejection>> {
         let payload = encode::<M>(message).map_err(|invalid| CallError::Refused(invalid.into()))?;
-        let request = Outgoing { kind: &self.kind, call, target, payload };
-        let answer = transport.send(request).await.map_err(with_rejection)?;
+        let request = Outgoing { call, target, payload };
+        let answer = transport.send(self.kind.key, request).await.map_err(with_rejection)?;
         Ok((decode::<Response>(answer.response).map_err(unreadable)?, answer.version))
     }
 }

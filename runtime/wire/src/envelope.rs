@@ -8,7 +8,7 @@ use prost::{Message, decode_length_delimiter, length_delimiter_len};
 use symbolon_core::Refusal;
 
 use crate::metadata::{ReplyMetadata, RequestError};
-use crate::{Invalid, Kind};
+use crate::Invalid;
 
 const METADATA: u32 = 1;
 const ERROR: u32 = 2;
@@ -85,31 +85,23 @@ fn next_field(body: &mut Bytes) -> Result<(u32, Option<Bytes>), Invalid> {
     Ok((number.ok_or_else(malformed)?, (key & 7 == LENGTH_DELIMITED).then_some(content)))
 }
 
-/// Encodes a reply that holds `kind`'s encoded response.
-pub fn seal_response(metadata: &ReplyMetadata, kind: &Kind, response: &[u8]) -> Vec<u8> {
-    seal(metadata, kind.reply_number, response)
-}
-
 /// Encodes a reply that holds an error.
 pub fn seal_refusal(request_id: String, refusal: Refusal) -> Vec<u8> {
     let error = RequestError::from(refusal).encode_to_vec();
     seal(&ReplyMetadata { request_id, version: None }, ERROR, &error)
 }
 
-/// Splits a reply to a request of `kind`. It must hold exactly that request's response, or an error.
-pub fn open_reply(body: Bytes, kind: &Kind) -> Result<(ReplyMetadata, Result<Bytes, Refusal>), Invalid> {
-    let is_member = |number| {
-        number == kind.reply_number
-            || number == ERROR
-            || kind.owner.kinds.iter().any(|other| other.reply_number == number)
-    };
+/// Splits a reply. It must hold exactly the response with the field number `expected`, or an error. `responses` are the
+/// numbers of all the responses that its owner has.
+pub fn open_reply(body: Bytes, expected: u32, responses: &[u32]) -> Result<(ReplyMetadata, Result<Bytes, Refusal>), Invalid> {
+    let is_member = |number| number == expected || number == ERROR || responses.contains(&number);
     let Opened { metadata, member } = open(body, is_member)?;
     match member {
-        Some((number, response)) if number == kind.reply_number => Ok((metadata, Ok(response))),
+        Some((number, response)) if number == expected => Ok((metadata, Ok(response))),
         Some((ERROR, error)) => match RequestError::decode(error) {
             Ok(error) => Ok((metadata, Err(error.into()))),
             Err(error) => Err(Invalid::malformed(error).within("error")),
         },
-        _ => Err(Invalid::malformed("the reply holds neither this response nor an error").within(kind.name)),
+        _ => Err(Invalid::malformed("the reply holds neither this response nor an error")),
     }
 }

@@ -58,6 +58,25 @@ pub struct Parameter {
     pub is_list: bool,
 }
 
+impl Parameter {
+    /// One value in the query string.
+    pub const fn new(name: &'static str, json_name: &'static str, form: Form) -> Self {
+        Self { names: [name, json_name], in_path: None, form, is_list: false }
+    }
+
+    /// It stands in the path instead, under this name.
+    #[must_use]
+    pub const fn in_path(self, name: &'static str) -> Self {
+        Self { in_path: Some(name), ..self }
+    }
+
+    /// It may be given several times.
+    #[must_use]
+    pub const fn list(self) -> Self {
+        Self { is_list: true, ..self }
+    }
+}
+
 /// How a parameter's text becomes JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -77,6 +96,23 @@ pub struct Exposed {
     pub is_map: bool,
     /// For a message, or a list or a map of them, its own exposed fields.
     pub within: Option<&'static [Exposed]>,
+}
+
+impl Exposed {
+    /// A field that has no fields to choose from.
+    pub const fn whole(name: &'static str) -> Self {
+        Self { name, is_map: false, within: None }
+    }
+
+    /// A message, or a list of them, with the fields that are exposed.
+    pub const fn message(name: &'static str, within: &'static [Exposed]) -> Self {
+        Self { name, is_map: false, within: Some(within) }
+    }
+
+    /// A map of messages, with the fields that are exposed of each.
+    pub const fn map(name: &'static str, within: &'static [Exposed]) -> Self {
+        Self { name, is_map: true, within: Some(within) }
+    }
 }
 
 /// A request and its response in the Protobuf JSON mapping.

@@ -16,6 +16,17 @@ pub struct Owner {
     pub name: &'static str,
     /// All that it offers, private kinds included.
     pub kinds: &'static [&'static Kind],
+    /// What its views are made of.
+    pub streams: &'static [Stream],
+}
+
+/// One type of aggregate that a view has items of.
+#[derive(Debug)]
+pub struct Stream {
+    /// The view's name.
+    pub view: &'static str,
+    /// The aggregate's name.
+    pub name: &'static str,
 }
 
 /// What a kind is for.
@@ -75,10 +86,17 @@ pub struct Kind {
     pub number: u32,
     /// The field number of its response in the reply envelope, or 0 if it has none.
     pub reply_number: u32,
-    /// For a view, the aggregate types that it has items of.
-    pub streams: &'static [&'static str],
     /// Encodes a plain message that a handler staged.
     pub encode_staged: fn(Box<dyn Any + Send>) -> Result<Vec<u8>, Invalid>,
+}
+
+impl Kind {
+    /// The names of a view's streams. Any other kind has none.
+    pub fn streams(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let view = self.name;
+        let is_view = self.role == Role::View;
+        self.owner.streams.iter().filter(move |stream| is_view && stream.view == view).map(|stream| stream.name)
+    }
 }
 
 impl PartialEq for Kind {
@@ -102,14 +120,12 @@ pub struct Typed<M, Response = (), Rejection = NoRejection> {
 
 impl<M, Response, Rejection> Typed<M, Response, Rejection> {
     /// For generated code.
-    #[doc(hidden)]
     pub const fn new(kind: Kind) -> Self {
         Self { kind, message: PhantomData }
     }
 }
 
 /// For generated code: the value of [`Kind::encode_staged`].
-#[doc(hidden)]
 pub fn encode_staged<W: Checked + Message>(message: Box<dyn Any + Send>) -> Result<Vec<u8>, Invalid> {
     let plain = message.downcast().map_err(|_| Invalid::malformed("the value is not of this kind"))?;
     encode::<W>(*plain)

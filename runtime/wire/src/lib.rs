@@ -7,6 +7,7 @@
 //! assert_eq!(names::key("orders", Role::Command, "place_order"), "orders.command.place_order");
 //! ```
 
+#[cfg(feature = "checkpoints")]
 pub mod checkpoint;
 mod client;
 mod codec;
@@ -18,6 +19,10 @@ mod manifest;
 pub mod metadata;
 pub mod names;
 pub mod plan;
+// A test of the generator writes this file from the `.proto` files that the generator ships.
+#[rustfmt::skip]
+#[allow(missing_docs, dead_code, unreachable_pub)]
+mod protocol;
 mod registration;
 #[doc(hidden)]
 pub mod rules;
@@ -26,12 +31,11 @@ mod well_known;
 pub use client::{Answer, Outgoing, Target, Transport};
 pub use codec::{Checked, Codec, Depth, decode, encode};
 pub use invalid::{Invalid, Problem};
-pub use kind::{Kind, Owner, Role, Typed, Visibility, encode_staged};
+pub use kind::{Kind, Owner, Role, Stream, Typed, Visibility, encode_staged};
 pub use manifest::{Caller, Manifest, Scope};
 pub use prost::bytes::Bytes;
-#[doc(hidden)]
 pub use prost_types;
 pub use registration::{
-    CommandRegistration, Decide, Failure, Payload, ProjectionRegistration, QueryRegistration, React, Respond, Show,
+    CommandRegistration, Decide, Failure, IncrementRegistration, Payload, ProjectionRegistration, QueryRegistration, React, Respond, Show,
     Subscription, ViewRegistration,
 };

@@ -1,96 +1,10 @@
-//! The messages of `symbolon/v1/envelope.proto`, which documents their fields.
-#![expect(missing_docs)]
+//! What every envelope carries beside its payload, and its conversions to plain values.
 
-use prost::Message;
 use prost_types::Timestamp;
 use symbolon_core::{Code, Refusal};
 
+pub use crate::protocol::{CommandMetadata, EventMetadata, QueryMetadata, ReplyMetadata, RequestError};
 use crate::{Invalid, Problem};
-
-#[derive(Clone, PartialEq, Message)]
-pub struct QueryMetadata {
-    #[prost(string, tag = "1")]
-    pub request_id: String,
-    #[prost(message, optional, tag = "2")]
-    pub deadline: Option<Timestamp>,
-    #[prost(string, optional, tag = "3")]
-    pub actor_id: Option<String>,
-    #[prost(string, tag = "4")]
-    pub correlation_id: String,
-    #[prost(string, repeated, tag = "5")]
-    pub actor_roles: Vec<String>,
-}
-
-/// Its first five fields are [`QueryMetadata`]'s.
-#[derive(Clone, PartialEq, Message)]
-pub struct CommandMetadata {
-    #[prost(string, tag = "1")]
-    pub request_id: String,
-    #[prost(message, optional, tag = "2")]
-    pub deadline: Option<Timestamp>,
-    #[prost(string, optional, tag = "3")]
-    pub actor_id: Option<String>,
-    #[prost(string, tag = "4")]
-    pub correlation_id: String,
-    #[prost(string, repeated, tag = "5")]
-    pub actor_roles: Vec<String>,
-    #[prost(string, tag = "6")]
-    pub command_id: String,
-    #[prost(string, tag = "7")]
-    pub aggregate_id: String,
-    #[prost(uint64, optional, tag = "8")]
-    pub expected_version: Option<u64>,
-    #[prost(int32, tag = "9")]
-    pub visibility: i32,
-    #[prost(message, optional, tag = "10")]
-    pub issued_at: Option<Timestamp>,
-    #[prost(string, tag = "11")]
-    pub causation_id: String,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct ReplyMetadata {
-    #[prost(string, tag = "1")]
-    pub request_id: String,
-    #[prost(uint64, optional, tag = "2")]
-    pub version: Option<u64>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct EventMetadata {
-    #[prost(string, tag = "1")]
-    pub event_id: String,
-    #[prost(message, optional, tag = "2")]
-    pub occurred_at: Option<Timestamp>,
-    #[prost(string, tag = "3")]
-    pub stream: String,
-    #[prost(string, tag = "4")]
-    pub aggregate_id: String,
-    #[prost(uint64, tag = "5")]
-    pub revision: u64,
-    #[prost(uint32, tag = "6")]
-    pub index: u32,
-    #[prost(string, tag = "7")]
-    pub correlation_id: String,
-    #[prost(string, tag = "8")]
-    pub causation_id: String,
-    #[prost(int32, tag = "9")]
-    pub visibility: i32,
-    #[prost(uint64, tag = "10")]
-    pub epoch: u64,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct RequestError {
-    #[prost(int32, tag = "1")]
-    pub code: i32,
-    #[prost(string, tag = "2")]
-    pub reason: String,
-    #[prost(string, tag = "3")]
-    pub message: String,
-    #[prost(string, tag = "4")]
-    pub field: String,
-}
 
 impl From<Refusal> for RequestError {
     fn from(refusal: Refusal) -> Self {
@@ -113,6 +27,7 @@ impl From<RequestError> for Refusal {
     }
 }
 
+/// A time in its wire form.
 #[inline]
 pub fn wire_time(time: symbolon_core::Timestamp) -> Timestamp {
     Timestamp { seconds: time.timestamp(), nanos: time.timestamp_subsec_nanos().cast_signed() }

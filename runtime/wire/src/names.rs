@@ -92,6 +92,8 @@ pub mod headers {
     pub const ATTEMPTS: &str = "x-symbolon-attempts";
     /// How many times a replica that did not know the message has passed it on.
     pub const PASSES: &str = "x-symbolon-passes";
+    /// How often in a row its handler has lacked something that is not there yet.
+    pub const WAITS: &str = "x-symbolon-waits";
     /// The last error.
     pub const ERROR: &str = "x-symbolon-error";
 }

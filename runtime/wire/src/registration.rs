@@ -3,7 +3,7 @@
 use prost::Message;
 use prost::bytes::Bytes;
 use symbolon_core::{
-    BoxFuture, Code, CommandContext, Enumeration, EventContext, Fault, HandlerError, Projection, QueryContext, Refusal,
+    BoxFuture, Code, CommandContext, Enumeration, EventContext, Fault, HandlerError, Increment, Projection, QueryContext, Refusal,
     Repository, Versioned,
 };
 
@@ -125,6 +125,22 @@ impl<T> Subscription<Projection<T>> {
     }
 }
 
+/// A subscription that gives increments, and the store of its read model.
+#[non_exhaustive]
+pub struct IncrementRegistration<T, Store> {
+    /// What turns an event into an increment.
+    pub subscription: Subscription<Increment<T>>,
+    /// Where the sums are kept.
+    pub store: Store,
+}
+
+impl<T> Subscription<Increment<T>> {
+    /// Says which of the context's own tables keeps the sums.
+    pub fn kept_in<Store>(self, store: Store) -> IncrementRegistration<T, Store> {
+        IncrementRegistration { subscription: self, store }
+    }
+}
+
 /// A handler, and the generated closure that calls its trait's one method.
 struct Bound<H, Method, Types: 'static> {
     handler: H,
@@ -151,8 +167,9 @@ pub trait Payload: Checked + Message + Default {}
 
 impl<W: Checked + Message + Default> Payload for W {}
 
-#[doc(hidden)]
+/// The functions of a generated messaging crate call these. `method` calls the one method of the handler's trait.
 impl<M: Payload, Response: Payload, Rejection: Enumeration> Typed<M, Response, Rejection> {
+    /// Joins a query to its handler.
     pub fn query<H: Send + Sync + 'static>(
         &'static self,
         handler: H,
@@ -161,6 +178,7 @@ impl<M: Payload, Response: Payload, Rejection: Enumeration> Typed<M, Response, R
         QueryRegistration { kind: &self.kind, handler: Box::new(Bound { handler, method, _kind: self }) }
     }
 
+    /// Joins a command to its handler, and to the store of its aggregate.
     pub fn command<H: Send + Sync + 'static, A: Send + 'static, Store>(
         &'static self,
         handler: H,
@@ -171,6 +189,7 @@ impl<M: Payload, Response: Payload, Rejection: Enumeration> Typed<M, Response, R
         CommandRegistration { kind: &self.kind, handler, store }
     }
 
+    /// Joins an event to one named handler.
     pub fn subscription<H: Send + Sync + 'static, Output: Send + 'static>(
         &'static self,
         name: &'static str,
@@ -181,8 +200,9 @@ impl<M: Payload, Response: Payload, Rejection: Enumeration> Typed<M, Response, R
     }
 }
 
-#[doc(hidden)]
+/// The functions of a generated messaging crate call these. `method` calls the one method of the handler's trait.
 impl<M: Payload> Typed<M> {
+    /// Joins one stream of a view to its handler, and to the store of its aggregates.
     pub fn view<H: Send + Sync + 'static, A: 'static, Store>(
         &'static self,
         handler: H,

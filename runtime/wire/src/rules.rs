@@ -13,9 +13,9 @@ pub trait Rule<Wire, Plain> {
 }
 
 /// Nothing to check or convert.
-pub struct Same;
+pub struct Unchecked;
 /// A 64-bit integer within ±(2^53 − 1).
-pub struct Safe;
+pub struct FitsJson;
 /// An enum. Unknown numbers are kept.
 pub struct Enum;
 /// `google.protobuf.NullValue`.
@@ -46,9 +46,9 @@ macro_rules! rule {
     };
 }
 
-rule!([T] Same: T => T, |value, _| Ok(value), Ok(value));
-rule!([] Safe: u64 => u64, |n, _| safe(n, n), safe(n, n));
-rule!([] Safe: i64 => i64, |n, _| safe(n, n.unsigned_abs()), safe(n, n.unsigned_abs()));
+rule!([T] Unchecked: T => T, |value, _| Ok(value), Ok(value));
+rule!([] FitsJson: u64 => u64, |n, _| safe(n, n), safe(n, n));
+rule!([] FitsJson: i64 => i64, |n, _| safe(n, n.unsigned_abs()), safe(n, n.unsigned_abs()));
 rule!([E: From<i32> + Into<i32>] Enum: i32 => E, |value, _| Ok(value.into()), Ok(value.into()));
 rule!([] Null: i32 => symbolon_core::NullValue, |_, _| Ok(symbolon_core::NullValue), Ok(0));
 rule!([P, W: Checked<Plain = P>] Message: W => P, |value, depth|

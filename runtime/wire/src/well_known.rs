@@ -32,7 +32,7 @@ macro_rules! checked {
 // prost encodes a bare scalar as its wrapper message.
 checked!(bool => bool, i32 => i32, u32 => u32, f32 => f32, f64 => f64, String => String, Vec<u8> => Vec<u8>;
     |value, _| Ok(value), Ok(value));
-checked!(i64 => i64, u64 => u64; |n, depth| rules::Safe::plain(n, depth), rules::Safe::wire(n, depth));
+checked!(i64 => i64, u64 => u64; |n, depth| rules::FitsJson::plain(n, depth), rules::FitsJson::wire(n, depth));
 impl Checked for () {
     type Plain = plain::Empty;
 

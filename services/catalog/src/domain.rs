@@ -26,6 +26,7 @@ pub enum Level {
 
 impl Aggregate for Exercise {
     const NAME: &'static str = "exercise";
+    const OWNER: Option<&'static str> = Some("catalog");
 }
 
 impl Document for Exercise {}

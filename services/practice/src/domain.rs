@@ -24,6 +24,7 @@ pub(crate) struct Item {
 
 impl Aggregate for Plan {
     const NAME: &'static str = "plan";
+    const OWNER: Option<&'static str> = Some("practice");
 }
 
 /// An exercise of the catalog.
@@ -64,6 +65,7 @@ pub(crate) struct Reminder {
 
 impl Aggregate for Reminder {
     const NAME: &'static str = "reminder";
+    const OWNER: Option<&'static str> = Some("practice");
 }
 
 impl Document for Reminder {}
@@ -76,6 +78,7 @@ pub(crate) struct Roster {
 
 impl Aggregate for Roster {
     const NAME: &'static str = "roster";
+    const OWNER: Option<&'static str> = Some("practice");
 }
 
 /// A student's id also names their roster, so it must be fit to name an aggregate.

@@ -20,8 +20,7 @@ pub fn service() -> Builder {
     let (plans, pages) = (service.reader(PlanTable), Arc::new(PlanPagesInSql(service.database().without_copies())));
     let exercises = service.projected(KnownExercises);
     service
-        .migration("0001_plans.sql", include_str!("../migrations/0001_plans.sql"))
-        .migration("0002_known_exercises.sql", include_str!("../migrations/0002_known_exercises.sql"))
+        .migrations(symbolon_runtime::embed_migrations!())
         .register(practice_messaging::get_plan(GetPlanUseCase { plans: Arc::clone(&plans) }))
         .register(practice_messaging::list_plans(ListPlansUseCase { pages }))
         .register(practice_messaging::save_plan(SavePlanUseCase { exercises }, PlanTable))

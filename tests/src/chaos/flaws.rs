@@ -3,8 +3,12 @@
 use std::sync::Arc;
 
 use symbolon_core::{BoxFuture, Uuid};
-use symbolon_runtime::parts::{Adaptors, Amqp, Clock, Postgres};
-use symbolon_runtime::ports::{Broker, BrokerError, Consumer, Delivery, Message, Published, Verdict};
+use symbolon_runtime::Adaptors;
+use symbolon_runtime::adaptors::Amqp;
+use symbolon_engine::clock::Clock;
+use symbolon_runtime::adaptors::Postgres;
+use symbolon_engine::ports::{Broker, BrokerError, Consumer, Delivery, Message, Published, Updates, Verdict};
+use symbolon_engine::Ports;
 use symbolon_runtime::{Builder, Settings};
 use symbolon_wire::envelope::{open, seal};
 use symbolon_wire::metadata::EventMetadata;
@@ -29,13 +33,15 @@ impl Flaw {
 
     pub async fn run(self, service: Builder) -> ! {
         let settings = Settings::from_env(service.manifest()).unwrap();
-        let adaptors = Adaptors {
+        let database = Arc::new(Postgres::new(settings.database_url.as_ref().unwrap(), 10).unwrap());
+        let ports = Ports {
             broker: Arc::new(Flawed(Amqp::new(service.manifest().context, &settings).unwrap(), self)),
-            store: Some(Arc::new(Postgres::new(&settings.database_url.unwrap(), 10).unwrap())),
+            store: Some(database.clone()),
             deployment: settings.deployment,
-            browsers: None,
+            updates: Updates::Wait,
             clock: Clock::System,
         };
+        let adaptors = Adaptors { ports, checkpoints: Some(database) };
         let _running = service.start_on(adaptors).await.unwrap();
         std::future::pending().await
     }
@@ -77,7 +83,7 @@ fn acknowledge(delivery: &mut Delivery) {
 }
 
 fn now_and_then_hold(delivery: &mut Delivery) {
-    if delivery.message.label.contains(".event.") && delivery.message.message_id.ends_with("00") {
+    if delivery.message.message_type.contains(".event.") && delivery.message.message_id.ends_with("00") {
         delivery.message.body = Default::default();
         delivery.settle = Box::new(drop);
     }
@@ -85,7 +91,7 @@ fn now_and_then_hold(delivery: &mut Delivery) {
 
 /// Under a new id, an event never finds its receipt.
 fn rename(Delivery { message, .. }: &mut Delivery) {
-    if message.label.contains(".event.") {
+    if message.message_type.contains(".event.") {
         let opened = open::<EventMetadata>(message.body.clone(), |_| true).unwrap();
         let (metadata, (number, payload)) = (opened.metadata, opened.member.unwrap());
         let metadata = EventMetadata { event_id: Uuid::now_v7().to_string(), ..metadata };

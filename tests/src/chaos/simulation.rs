@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use symbolon_runtime::Service;
-use symbolon_runtime::ports::store::{Home, Lookup, State};
+use symbolon_engine::ports::{Home, Lookup, State};
 use symbolon_testkit::{Disturbance, System};
 use testbed_messaging::Client;
 use tokio::time::sleep;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use symbolon_runtime::ports::Message;
+use symbolon_engine::ports::Message;
 use symbolon_testkit::System;
 use symbolon_tests::chaos::campaign::Campaign;
 use symbolon_tests::chaos::flaws::Flaw;

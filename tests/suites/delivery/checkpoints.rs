@@ -5,8 +5,8 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use symbolon_core::{CallError, Code, EventContext, Fault, Projection, Uuid};
-use symbolon_runtime::ports::checkpoints::Range;
-use symbolon_runtime::ports::store::{Home, State};
+use symbolon_runtime::checkpoints::Range;
+use symbolon_engine::ports::{Home, State};
 use symbolon_runtime::{Documents, Service};
 use symbolon_testkit::{Disturbance, System};
 use symbolon_tests::counters::Counter;
@@ -349,7 +349,7 @@ async fn an_owner_that_is_restored_from_a_backup_declares_a_new_epoch() {
     // This revision is below the copy's, and its event also sets off a repair.
     assert_eq!(write(&copy.client, false, "n00000001", 10, "").await, Ok((11, 2)));
     eventually("the repair", async || copy.total().await == 11 + 2 + 3).await;
-    let owner = symbolon_runtime::parts::Amqp::new("testbed", &copy.real.settings(&TESTBED)).unwrap();
+    let owner = symbolon_runtime::adaptors::Amqp::new("testbed", &copy.real.settings(&TESTBED)).unwrap();
     for id in ["n00000001", "lost", "never seen"] {
         publish(
             &owner,
@@ -428,22 +428,6 @@ async fn an_item_that_cannot_be_stored_costs_the_owner_one_snapshot_and_a_stale_
         "SELECT count(*) FROM symbolon.follows WHERE progress->>'failed_at' IS NOT NULL AND progress->>'run' IS NULL";
     eventually("the failure", async || real.number(CONSUMER, has_failed).await == 1).await;
     assert_eq!(real.count("symbolon.checkpoints").await, 0);
-
-    let store = symbolon_runtime::parts::Postgres::new(&real.variables["TESTBED_LISTENER_DATABASE_URL"], 1).unwrap();
-    let home = std::sync::Arc::new(Home {
-        name: "total",
-        keeper: std::any::TypeId::of::<()>(),
-        table: None,
-        reads_copies: Default::default(),
-    });
-    let copies = symbolon_runtime::ports::store::Store::copies(&store);
-    let generation = copies.read_follow(TOTALS.kind.key).await.unwrap().0.generation;
-    for (held, is_current) in [(generation, true), (generation - 1, false)] {
-        assert_eq!(
-            copies.mend((TOTALS.kind.key, held), home.clone(), String::new(), Vec::new()).await.unwrap(),
-            is_current
-        );
-    }
 }
 
 #[tokio::test]

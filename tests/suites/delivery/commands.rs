@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use symbolon_core::{Actor, CallError, Code, Committed};
 use symbolon_runtime::Service;
-use symbolon_runtime::ports::{Message, Verdict};
+use symbolon_engine::ports::{Message, Verdict};
 use symbolon_tests::testbed::{self, Probe};
 use symbolon_tests::{GATEWAY, PEER, TESTBED, eventually, soon};
 use symbolon_wire::envelope::{open, open_reply};
@@ -281,7 +281,7 @@ async fn what_is_too_old_or_too_new_is_not_run(world: &World) {
         (
             "does not know",
             "3",
-            good.again().with(|raw| (raw.number, raw.message.label) = (99, "testbed.command.newer".into())),
+            good.again().with(|raw| (raw.number, raw.message.message_type) = (99, "testbed.command.newer".into())),
         ),
     ] {
         peer.send(&request.with(|raw| raw.message.headers = forged.clone().into())).await;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use symbolon_core::{Actor, CallError, Code, Refusal, Timestamp};
-use symbolon_runtime::parts::Amqp;
-use symbolon_runtime::ports::{Broker, Consumer, Message, Published, Verdict};
+use symbolon_runtime::adaptors::Amqp;
+use symbolon_engine::ports::{Broker, Consumer, Message, Published, Verdict};
 use symbolon_runtime::{Builder, Service};
 use symbolon_testkit::System;
 use symbolon_tests::real::{Real, repository};
@@ -231,9 +231,9 @@ async fn each_receivers_check_keeps_a_message_from_the_handlers(world: &World) {
     let secret = good.clone().with(|raw| raw.number = SECRET.kind.number);
     let cases = [
         ("wrong_type", secret.clone()),
-        ("wrong_type", good.clone().with(|raw| raw.message.label = "testbed.reply".into())),
+        ("wrong_type", good.clone().with(|raw| raw.message.message_type = "testbed.reply".into())),
         ("wrong_type", good.clone().with(|raw| raw.number = 99)),
-        ("not_granted", secret.clone().with(|raw| raw.message.label = SECRET.kind.key.into())),
+        ("not_granted", secret.clone().with(|raw| raw.message.message_type = SECRET.kind.key.into())),
         ("actor_not_allowed", good.clone().with(|raw| raw.metadata.actor_id = Some("ada".into()))),
         ("actor_not_allowed", good.clone().with(|raw| raw.metadata.actor_roles = vec!["editor".into()])),
         ("reply_address", with_address(String::new())),
@@ -272,7 +272,7 @@ async fn a_permitted_callers_mistake_is_answered(world: &World) {
         let refusal = caller.refusal(&request).await;
         assert_eq!((refusal.code, &*refusal.field), (Code::InvalidArgument, field));
     }
-    let from_a_newer_contract = good.with(|raw| (raw.number, raw.message.label) = (99, "testbed.query.newer".into()));
+    let from_a_newer_contract = good.with(|raw| (raw.number, raw.message.message_type) = (99, "testbed.query.newer".into()));
     assert_eq!(caller.refusal(&from_a_newer_contract).await.code, Code::Unavailable);
     assert_eq!(probe.runs(), 0);
 }
@@ -348,7 +348,7 @@ async fn what_is_not_settled_comes_again(world: &World) {
         peer.send(&Raw::echo("testbed_peer").with(|raw| raw.message.message_id = n.to_string())).await;
     }
     let mut consumer = owner.consume("testbed.queries").await.unwrap();
-    consumer.widen(9).await;
+    consumer.raise_prefetch(9).await;
     let mut deliveries = Vec::new();
     for _ in 0..6 {
         deliveries.push(soon("a delivery", consumer.next()).await.unwrap());

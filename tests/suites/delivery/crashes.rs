@@ -96,12 +96,12 @@ async fn scenario_5_a_frozen_relay_is_replaced_and_then_changes_nothing() {
 async fn scenario_11_a_command_that_kills_its_process_takes_no_neighbour_along() {
     let real = Real::testbed().await;
     let (_caller, client) = real.caller(PEER).await;
-    let broker = symbolon_runtime::parts::Amqp::new("testbed_peer", &real.settings(&PEER)).unwrap();
+    let broker = symbolon_runtime::adaptors::Amqp::new("testbed_peer", &real.settings(&PEER)).unwrap();
     let neighbours =
         |range: std::ops::Range<u32>| join_all(range.map(|n| client.bump(call().to(n.to_string()), bump(1, Plain))));
     let supervise = async {
         eventually("the first neighbours", async || real.depth("testbed.commands").await == 10).await;
-        symbolon_runtime::ports::Broker::publish(&broker, Raw::bump("", now(), bump(1, Abort)).sealed()).await;
+        symbolon_engine::ports::Broker::publish(&broker, Raw::bump("", now(), bump(1, Abort)).sealed()).await;
         let restart = async {
             loop {
                 Process::spawn(&mut real.program(TESTBED.context), TESTBED.context).child.wait().await.unwrap();

@@ -172,34 +172,6 @@ async fn a_standby_is_an_outage_until_it_is_promoted() {
 }
 
 #[tokio::test]
-async fn of_a_stale_and_a_current_commit_in_one_batch_only_the_current_wins() {
-    use symbolon_core::{Uuid, staged::Change};
-    use symbolon_runtime::ports::store::{CommandKey, Commit, Committed, Decided, Home, Outcome, Store};
-    let real = Real::testbed().await;
-    let store = symbolon_runtime::parts::Postgres::new(&real.variables["TESTBED_DATABASE_URL"], 2).unwrap();
-    let wins = async |loaded| {
-        let (request, answer) = Default::default();
-        let outcome = Outcome { fingerprint: Vec::new(), request, version: Some(loaded + 1), answer };
-        let commit = Commit {
-            home: Home {
-                name: "counter",
-                keeper: std::any::TypeId::of::<()>(),
-                table: None,
-                reads_copies: Default::default(),
-            }
-            .into(),
-            aggregate_id: "c".into(),
-            command: CommandKey { caller: "peer", command_id: Uuid::new_v4(), request_id: Uuid::new_v4() },
-            decision: Some(Decided { loaded, change: Some(Change::Keep), outcome }),
-            rows: Vec::new(),
-        };
-        matches!(store.commit(commit).await.unwrap(), Committed::Yes)
-    };
-    assert!(wins(0).await);
-    assert_eq!(tokio::join!(wins(0), wins(1)), (false, true));
-}
-
-#[tokio::test]
 async fn an_old_document_is_upgraded_and_a_newer_one_is_left_alone() {
     let real = Real::testbed().await;
     real.execute(r#"INSERT INTO symbolon.aggregates VALUES ('counter', 'old', 4, true, 1, '{"count": 40}'), ('counter', 'new', 4, true, 4, '{"total": 1, "note": ""}')"#).await;

@@ -141,7 +141,7 @@ async fn thousands_are_filtered_replayed_and_discarded_and_none_is_lost() {
     let (World::Real(real), listener) = (&world, world.broker(&LISTENER)) else { unreachable!() };
     let letter = |n| {
         let event = if n % 3 == 0 { RawEvent::bumped(1, 1, now()) } else { RawEvent::noted("", Plain, now()) };
-        symbolon_runtime::ports::Message {
+        symbolon_engine::ports::Message {
             exchange: names::retry_exchange("testbed_listener"),
             routing_key: DEAD.into(),
             ..event.sealed()

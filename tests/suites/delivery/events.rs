@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use symbolon_core::{Duration as Span, Versioned};
-use symbolon_runtime::ports::Message;
+use symbolon_engine::ports::Message;
 use symbolon_runtime::{Documents, Service};
 use symbolon_tests::listener::{self, Copied, CopyTotal, Tally, TotalsTable, Witness};
 use symbolon_tests::real::Real;
@@ -159,8 +159,8 @@ async fn a_reaction_sends_its_commands_once_or_not_at_all(world: &World) {
             eventually("an empty backlog", async || admin(real, &status).await.1.contains("Nothing is pending")).await;
             assert!(admin(real, &[&status[..], &["--timers"]].concat()).await.1.contains("testbed.command.bump"));
             let store =
-                symbolon_runtime::parts::Postgres::new(&real.variables["TESTBED_LISTENER_DATABASE_URL"], 1).unwrap();
-            assert_eq!(symbolon_runtime::ports::store::Store::backlog(&store).await.unwrap().rows, 0);
+                symbolon_runtime::adaptors::Postgres::new(&real.variables["TESTBED_LISTENER_DATABASE_URL"], 1).unwrap();
+            assert_eq!(symbolon_engine::ports::Store::backlog(&store).await.unwrap().rows, 0);
         }
     }
 }

@@ -15,7 +15,7 @@ use rustix::process::Signal;
 use serde_json::json;
 use symbolon_core::{Actor, BoxFuture, CallError, Fault, Uuid};
 use symbolon_runtime::Service;
-use symbolon_runtime::ports::{Message, Published};
+use symbolon_engine::ports::{Message, Published};
 use symbolon_testkit::{Disturbance, System};
 use symbolon_tests::real::Real;
 use symbolon_tests::{eventually, soon};

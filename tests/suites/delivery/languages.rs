@@ -3,7 +3,7 @@
 use lapin::BasicProperties;
 use practice_messaging::kinds::PLAN_SAVED;
 use symbolon_admin::dev::RabbitMq;
-use symbolon_runtime::parts::derived_id;
+use symbolon_engine::ids::derived_id;
 use symbolon_tests::bindings::Language;
 use symbolon_tests::real::{Real, required};
 
@@ -53,7 +53,7 @@ async fn publish_as(real: &Real, context: &str, event: &RawEvent, exchange: &str
 /// Retries of events of these aggregates, as the subscriber would leave them.
 async fn put_in_delay_queue(real: &Real, ids: &[String], seconds: i64) {
     let settings = real.settings(&api_context::MANIFEST);
-    let api = symbolon_runtime::parts::Amqp::new("api", &settings).unwrap();
+    let api = symbolon_runtime::adaptors::Amqp::new("api", &settings).unwrap();
     for id in ids {
         let event = RawEvent::new(&PLAN_SAVED.kind, Vec::new(), now());
         let mut retry = event.with(|event| event.metadata.aggregate_id.clone_from(id)).sealed();

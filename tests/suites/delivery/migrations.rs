@@ -62,7 +62,7 @@ async fn migrations_apply_once_in_order_and_an_altered_one_is_refused() {
             real.count("symbolon.context_migrations").await,
             real.count("symbolon.runtime_migrations").await
         ],
-        [1, 3, symbolon_runtime::parts::migrations::runtime().len() as i64]
+        [1, 3, symbolon_runtime::adaptors::migrations::runtime().len() as i64]
     );
 
     write("2_first.sql", "CREATE TABLE two (n bigint);");

@@ -6,8 +6,8 @@ use lapin::types::{AMQPValue, FieldArray, FieldTable};
 use lapin::{BasicProperties, Channel, ExchangeKind};
 use serde_json::json;
 use symbolon_core::CallError;
-use symbolon_runtime::parts::Amqp;
-use symbolon_runtime::ports::{Broker, Message, Published};
+use symbolon_runtime::adaptors::Amqp;
+use symbolon_engine::ports::{Broker, Message, Published};
 use symbolon_tests::real::Real;
 use symbolon_tests::testbed::{self, Probe};
 use symbolon_tests::{GATEWAY, PEER, TESTBED, eventually, soon};
@@ -156,7 +156,7 @@ async fn copy_headers_reach_nothing_that_was_not_granted() {
     let (real, probe) = (Real::testbed().await, Probe::new());
     let owner = real.start(testbed::service(&probe)).await;
     let secret = Raw::echo("testbed_peer")
-        .with(|raw| (raw.number, raw.message.label) = (SECRET.kind.number, SECRET.kind.key.into()));
+        .with(|raw| (raw.number, raw.message.message_type) = (SECRET.kind.number, SECRET.kind.key.into()));
     let mut delivered = 0.0;
     for header in ["CC", "BCC"] {
         let copies = table([(header, AMQPValue::FieldArray(FieldArray::from(vec![text(SECRET.kind.key)])))]);

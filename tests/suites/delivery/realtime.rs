@@ -101,7 +101,7 @@ async fn broadcasting(centrifugo: &Centrifugo) -> (World, Service) {
     (World::Real(Box::new(real)), service)
 }
 
-fn update(channel: &str, id: &str, revision: u64) -> symbolon_runtime::ports::Message {
+fn update(channel: &str, id: &str, revision: u64) -> symbolon_engine::ports::Message {
     let event = RawEvent::noted(channel, Plain, now());
     event.with(|event| (event.metadata.aggregate_id, event.metadata.revision) = (id.to_owned(), revision)).sealed()
 }

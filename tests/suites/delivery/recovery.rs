@@ -109,7 +109,7 @@ async fn provision_sends_a_lost_queues_events_again_to_exactly_those_who_are_owe
 async fn staged_commands_and_fired_timers_are_recovered() {
     let real = Real::with_listener().await;
     let subscriber = real.start(listener::service(&Witness::default(), &Witness::default())).await;
-    let owner = symbolon_runtime::parts::Amqp::new("testbed", &real.settings(&TESTBED)).unwrap();
+    let owner = symbolon_runtime::adaptors::Amqp::new("testbed", &real.settings(&TESTBED)).unwrap();
     for text in ["twice", "soon"] {
         publish(&owner, RawEvent::noted(text, Behaviour::Plain, now()).sealed()).await;
     }

@@ -88,7 +88,7 @@ async fn a_missing_dead_queue_is_waited_for_and_the_letter_keeps_its_cause() {
     let owner = real.start(testbed::service(&Probe::new())).await;
     real.channel("inspector").await.queue_delete("testbed.commands.dead".into(), Default::default()).await.unwrap();
     let request = Raw::bump("", now(), bump(1, FailForGood)).sealed();
-    publish(&symbolon_runtime::parts::Amqp::new("testbed_peer", &real.settings(&PEER)).unwrap(), request).await;
+    publish(&symbolon_runtime::adaptors::Amqp::new("testbed_peer", &real.settings(&PEER)).unwrap(), request).await;
     let says_so =
         async || http(owner.health_addr().unwrap(), "/readyz").await.unwrap().1.contains("symbolon-admin provision");
     eventually("the remedy", says_so).await;

@@ -9,7 +9,7 @@ use prost::Message as _;
 use rustix::process::{Pid, Signal, kill_process};
 use symbolon_core::{Call, Timestamp, Uuid};
 use symbolon_runtime::Service;
-use symbolon_runtime::ports::{Broker, Message, Published};
+use symbolon_engine::ports::{Broker, Message, Published};
 use symbolon_tests::real::Real;
 use symbolon_tests::{PATIENCE, eventually, soon};
 use symbolon_wire::envelope::seal;
@@ -101,7 +101,7 @@ impl Raw {
     /// With no `user_id` yet.
     pub(crate) fn properties(&self) -> lapin::BasicProperties {
         lapin::BasicProperties::default()
-            .with_type(self.message.label.as_str().into())
+            .with_type(self.message.message_type.as_str().into())
             .with_reply_to(self.message.reply_to.as_str().into())
     }
 

@@ -26,7 +26,8 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
 
 /// What the gateway serves.
 pub static ROUTES: symbolon_wire::http::Routes = {
-    use symbolon_wire::http;
+    #[allow(unused_imports)]
+    use symbolon_wire::http::{self, Exposed, Form, Parameter};
     http::Routes {
         routes: &[
             http::Route {
@@ -34,43 +35,16 @@ pub static ROUTES: symbolon_wire::http::Routes = {
                 path: "/exercises/{id}",
                 request: &catalog_messaging::kinds::GET_EXERCISE,
                 aggregate: None,
-                parameters: &[
-                    http::Parameter {
-                        names: ["id", "id"],
-                        in_path: Some("id"),
-                        form: http::Form::Text,
-                        is_list: false,
-                    },
-                ],
+                parameters: &[Parameter::new("id", "id", Form::Text).in_path("id")],
                 maximums: &[],
                 roles: &[],
                 public: false,
                 exposed: &[
-                    http::Exposed {
-                        name: "id",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "revision",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "title",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "difficulty",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "retired",
-                        is_map: false,
-                        within: None,
-                    },
+                    Exposed::whole("id"),
+                    Exposed::whole("revision"),
+                    Exposed::whole("title"),
+                    Exposed::whole("difficulty"),
+                    Exposed::whole("retired"),
                 ],
                 etag: Some("revision"),
             },
@@ -84,31 +58,11 @@ pub static ROUTES: symbolon_wire::http::Routes = {
                 roles: &["editor"],
                 public: false,
                 exposed: &[
-                    http::Exposed {
-                        name: "id",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "revision",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "title",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "difficulty",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "retired",
-                        is_map: false,
-                        within: None,
-                    },
+                    Exposed::whole("id"),
+                    Exposed::whole("revision"),
+                    Exposed::whole("title"),
+                    Exposed::whole("difficulty"),
+                    Exposed::whole("retired"),
                 ],
                 etag: None,
             },
@@ -122,31 +76,11 @@ pub static ROUTES: symbolon_wire::http::Routes = {
                 roles: &["editor"],
                 public: false,
                 exposed: &[
-                    http::Exposed {
-                        name: "id",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "revision",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "title",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "difficulty",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "retired",
-                        is_map: false,
-                        within: None,
-                    },
+                    Exposed::whole("id"),
+                    Exposed::whole("revision"),
+                    Exposed::whole("title"),
+                    Exposed::whole("difficulty"),
+                    Exposed::whole("retired"),
                 ],
                 etag: None,
             },
@@ -156,29 +90,13 @@ pub static ROUTES: symbolon_wire::http::Routes = {
                 request: &estimates_messaging::kinds::ESTIMATE_PRACTICE,
                 aggregate: None,
                 parameters: &[
-                    http::Parameter {
-                        names: ["difficulty", "difficulty"],
-                        in_path: None,
-                        form: http::Form::Enum,
-                        is_list: false,
-                    },
-                    http::Parameter {
-                        names: ["repetitions", "repetitions"],
-                        in_path: None,
-                        form: http::Form::Text,
-                        is_list: false,
-                    },
+                    Parameter::new("difficulty", "difficulty", Form::Enum),
+                    Parameter::new("repetitions", "repetitions", Form::Text),
                 ],
                 maximums: &[(["repetitions", "repetitions"], 600000000000000)],
                 roles: &[],
                 public: false,
-                exposed: &[
-                    http::Exposed {
-                        name: "minutes",
-                        is_map: false,
-                        within: None,
-                    },
-                ],
+                exposed: &[Exposed::whole("minutes")],
                 etag: None,
             },
             http::Route {
@@ -187,95 +105,34 @@ pub static ROUTES: symbolon_wire::http::Routes = {
                 request: &practice_messaging::kinds::LIST_PLANS,
                 aggregate: None,
                 parameters: &[
-                    http::Parameter {
-                        names: ["student_id", "studentId"],
-                        in_path: None,
-                        form: http::Form::Text,
-                        is_list: false,
-                    },
-                    http::Parameter {
-                        names: ["page_size", "pageSize"],
-                        in_path: None,
-                        form: http::Form::Text,
-                        is_list: false,
-                    },
-                    http::Parameter {
-                        names: ["page_token", "pageToken"],
-                        in_path: None,
-                        form: http::Form::Text,
-                        is_list: false,
-                    },
+                    Parameter::new("student_id", "studentId", Form::Text),
+                    Parameter::new("page_size", "pageSize", Form::Text),
+                    Parameter::new("page_token", "pageToken", Form::Text),
                 ],
                 maximums: &[],
                 roles: &[],
                 public: false,
                 exposed: &[
-                    http::Exposed {
-                        name: "plans",
-                        is_map: false,
-                        within: Some(
-                            &[
-                                http::Exposed {
-                                    name: "id",
-                                    is_map: false,
-                                    within: None,
-                                },
-                                http::Exposed {
-                                    name: "revision",
-                                    is_map: false,
-                                    within: None,
-                                },
-                                http::Exposed {
-                                    name: "teacherId",
-                                    is_map: false,
-                                    within: None,
-                                },
-                                http::Exposed {
-                                    name: "studentId",
-                                    is_map: false,
-                                    within: None,
-                                },
-                                http::Exposed {
-                                    name: "items",
-                                    is_map: false,
-                                    within: Some(
-                                        &[
-                                            http::Exposed {
-                                                name: "exerciseId",
-                                                is_map: false,
-                                                within: None,
-                                            },
-                                            http::Exposed {
-                                                name: "exerciseRevision",
-                                                is_map: false,
-                                                within: None,
-                                            },
-                                            http::Exposed {
-                                                name: "minutes",
-                                                is_map: false,
-                                                within: None,
-                                            },
-                                        ],
-                                    ),
-                                },
-                                http::Exposed {
-                                    name: "note",
-                                    is_map: false,
-                                    within: None,
-                                },
-                                http::Exposed {
-                                    name: "savedAt",
-                                    is_map: false,
-                                    within: None,
-                                },
-                            ],
-                        ),
-                    },
-                    http::Exposed {
-                        name: "nextPageToken",
-                        is_map: false,
-                        within: None,
-                    },
+                    Exposed::message(
+                        "plans",
+                        &[
+                            Exposed::whole("id"),
+                            Exposed::whole("revision"),
+                            Exposed::whole("teacherId"),
+                            Exposed::whole("studentId"),
+                            Exposed::message(
+                                "items",
+                                &[
+                                    Exposed::whole("exerciseId"),
+                                    Exposed::whole("exerciseRevision"),
+                                    Exposed::whole("minutes"),
+                                ],
+                            ),
+                            Exposed::whole("note"),
+                            Exposed::whole("savedAt"),
+                        ],
+                    ),
+                    Exposed::whole("nextPageToken"),
                 ],
                 etag: None,
             },
@@ -284,71 +141,25 @@ pub static ROUTES: symbolon_wire::http::Routes = {
                 path: "/plans/{id}",
                 request: &practice_messaging::kinds::GET_PLAN,
                 aggregate: None,
-                parameters: &[
-                    http::Parameter {
-                        names: ["id", "id"],
-                        in_path: Some("id"),
-                        form: http::Form::Text,
-                        is_list: false,
-                    },
-                ],
+                parameters: &[Parameter::new("id", "id", Form::Text).in_path("id")],
                 maximums: &[],
                 roles: &[],
                 public: false,
                 exposed: &[
-                    http::Exposed {
-                        name: "id",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "revision",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "teacherId",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "studentId",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "items",
-                        is_map: false,
-                        within: Some(
-                            &[
-                                http::Exposed {
-                                    name: "exerciseId",
-                                    is_map: false,
-                                    within: None,
-                                },
-                                http::Exposed {
-                                    name: "exerciseRevision",
-                                    is_map: false,
-                                    within: None,
-                                },
-                                http::Exposed {
-                                    name: "minutes",
-                                    is_map: false,
-                                    within: None,
-                                },
-                            ],
-                        ),
-                    },
-                    http::Exposed {
-                        name: "note",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "savedAt",
-                        is_map: false,
-                        within: None,
-                    },
+                    Exposed::whole("id"),
+                    Exposed::whole("revision"),
+                    Exposed::whole("teacherId"),
+                    Exposed::whole("studentId"),
+                    Exposed::message(
+                        "items",
+                        &[
+                            Exposed::whole("exerciseId"),
+                            Exposed::whole("exerciseRevision"),
+                            Exposed::whole("minutes"),
+                        ],
+                    ),
+                    Exposed::whole("note"),
+                    Exposed::whole("savedAt"),
                 ],
                 etag: Some("revision"),
             },
@@ -361,18 +172,7 @@ pub static ROUTES: symbolon_wire::http::Routes = {
                 maximums: &[],
                 roles: &[],
                 public: false,
-                exposed: &[
-                    http::Exposed {
-                        name: "planId",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "revision",
-                        is_map: false,
-                        within: None,
-                    },
-                ],
+                exposed: &[Exposed::whole("planId"), Exposed::whole("revision")],
                 etag: None,
             },
         ],

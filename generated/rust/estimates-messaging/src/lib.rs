@@ -13,94 +13,19 @@
     clippy::wrong_self_convention
 )]
 
-/// Registers a handler of `estimates.query.estimate_practice`.
-pub fn estimate_practice<H: ::estimates_model::EstimatePracticeHandler>(
-    handler: H,
-) -> symbolon_wire::QueryRegistration {
-    kinds::ESTIMATE_PRACTICE
-        .query(
-            handler,
-            |handler, cx, query| Box::pin(H::estimate_practice(handler, cx, query)),
-        )
-}
+pub mod codec;
+pub mod wire;
 
-use symbolon_core as rt;
+pub mod kinds;
+mod registrations;
+pub use self::registrations::*;
 
-/// The typed client of `estimates`. Its methods are those of the model's ports.
-#[derive(Clone)]
-pub struct Client {
-    transport: std::sync::Arc<dyn symbolon_wire::Transport>,
-}
-
-impl Client {
-    /// Sends through `transport`, which the runtime or the test kit supplies.
-    pub fn new(transport: std::sync::Arc<dyn symbolon_wire::Transport>) -> Self {
-        Self { transport }
-    }
-}
-
-impl ::estimates_model::EstimatesQueries for Client {
-    fn estimate_practice(
-        &self,
-        call: rt::Call,
-        query: ::estimates_model::v1::EstimatePractice,
-    ) -> rt::BoxFuture<'_, Result<::estimates_model::v1::Estimate, rt::CallError>> {
-        kinds::ESTIMATE_PRACTICE.ask(&*self.transport, call, query)
-    }
-}
+mod client;
+pub use self::client::Client;
 
 /// All that this owner offers.
 pub static OWNER: symbolon_wire::Owner = symbolon_wire::Owner {
     name: "estimates",
     kinds: &[&kinds::ESTIMATE_PRACTICE.kind],
+    streams: &[],
 };
-
-/// Kind identifiers.
-pub mod kinds {
-    use symbolon_wire::{Kind, Role, Typed, Visibility, encode_staged};
-
-    /// `estimates.query.estimate_practice`
-    pub static ESTIMATE_PRACTICE: Typed<
-        crate::wire::p_v1::EstimatePractice,
-        crate::wire::p_v1::Estimate,
-    > = Typed::new(Kind {
-        owner: &crate::OWNER,
-        name: "estimate_practice",
-        key: "estimates.query.estimate_practice",
-        role: Role::Query,
-        visibility: Visibility::Public,
-        number: 10,
-        reply_number: 10,
-        streams: &[],
-        encode_staged: encode_staged::<crate::wire::p_v1::EstimatePractice>,
-    });
-}
-
-/// Checked codecs. Both directions apply the same rules, and name the field that breaks one.
-pub mod codec {
-    use symbolon_wire::{Codec, Invalid};
-
-    /// Marks the models that this crate can encode.
-    pub enum Marker {}
-
-    /// Checks and encodes a model, without an envelope.
-    pub fn encode<M: Codec<Marker>>(message: M) -> Result<Vec<u8>, Invalid> {
-        symbolon_wire::encode::<M::Wire>(message)
-    }
-
-    /// Decodes and checks a model, without an envelope.
-    pub fn decode<M: Codec<Marker>>(bytes: &[u8]) -> Result<M, Invalid> {
-        symbolon_wire::decode::<M::Wire>(bytes)
-    }
-
-    #[allow(unused_imports)]
-    use symbolon_wire::rules::*;
-    include!("codec/p_v1.rs");
-}
-
-#[doc(hidden)]
-pub mod wire {
-    pub mod p_v1 {
-        include!("wire/p_v1.rs");
-    }
-}

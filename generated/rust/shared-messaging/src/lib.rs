@@ -13,24 +13,5 @@
     clippy::wrong_self_convention
 )]
 
-/// Checked codecs. Both directions apply the same rules, and name the field that breaks one.
-pub mod codec {
-    use symbolon_wire::{Codec, Invalid};
-
-    /// Marks the models that this crate can encode.
-    pub enum Marker {}
-
-    /// Checks and encodes a model, without an envelope.
-    pub fn encode<M: Codec<Marker>>(message: M) -> Result<Vec<u8>, Invalid> {
-        symbolon_wire::encode::<M::Wire>(message)
-    }
-
-    /// Decodes and checks a model, without an envelope.
-    pub fn decode<M: Codec<Marker>>(bytes: &[u8]) -> Result<M, Invalid> {
-        symbolon_wire::decode::<M::Wire>(bytes)
-    }
-}
-
-#[doc(hidden)]
-pub mod wire {
-}
+pub mod codec;
+pub mod wire;

@@ -11,10 +11,8 @@ use super::Rendered;
 use super::idents::{escape, snake, unescape};
 use super::layout::{Layout, Package, TypeNames};
 use super::spelling::{Spelling, wire_type};
-use super::wire::entry_name;
-use crate::model::{Count, Field, Message, TypeId, Value, WellKnown, is_wide};
-
-const SAME: &str = "Same";
+use super::rules::{entry_name, is_entry_list, rule};
+use crate::model::{Count, Field, Message, TypeId, Value};
 
 #[derive(Template)]
 #[template(path = "codec.txt")]
@@ -46,10 +44,6 @@ pub(super) fn package(layout: &Layout<'_>, package: &Package) -> Rendered<Vec<St
 /// Where prost-build puts what a wire message declares.
 fn inner_module(names: &TypeNames) -> String {
     format!("crate::wire::{}::{}", names.wire_module, escape(snake(&names.wire_ident)))
-}
-
-pub(super) fn is_entry_list(field: &Field) -> bool {
-    matches!(field.count, Count::Map { .. }) && rule(field) != SAME
 }
 
 fn entries<'a>(layout: &'a Layout<'a>, id: TypeId, message: &'a Message) -> impl Iterator<Item = String> {
@@ -94,22 +88,3 @@ fn tables<'a>(layout: &'a Layout<'a>, id: TypeId, message: &'a Message) -> Vec<T
     [own].into_iter().chain(of_oneofs).collect()
 }
 
-fn rule(field: &Field) -> Cow<'static, str> {
-    let is_limited = |scalar| !field.whole_range && is_wide(scalar);
-    let scalar = |scalar| if is_limited(scalar) { "Safe" } else { SAME };
-    let value = match field.value {
-        Value::Scalar(ty) => scalar(ty),
-        Value::Enum(_) => "Enum",
-        Value::WellKnown(WellKnown::NullValue) => "Null",
-
-        Value::Message(_) if field.recursive => "Boxed<Message>",
-        Value::Message(_) | Value::WellKnown(_) => "Message",
-    };
-    match field.count {
-        Count::Required => format!("Required<{value}>").into(),
-        Count::Map { key } if value != SAME || is_limited(key) => format!("Map<{}, {value}>", scalar(key)).into(),
-        Count::Optional if value != SAME => format!("Optional<{value}>").into(),
-        Count::List { .. } if value != SAME => format!("Repeated<{value}>").into(),
-        _ => value.into(),
-    }
-}

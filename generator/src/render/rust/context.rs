@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
+use symbolon_wire::Role;
 
 use super::layout::Layout;
 use super::{Manifest, Output, Rendered, code, pretty, rust_file};
@@ -58,7 +59,9 @@ pub(super) fn render(layout: &Layout<'_>, context: &Context) -> Rendered<Vec<Out
     let routes = if model.gateway.as_ref() == Some(name) { super::routes::render(layout)? } else { String::new() };
     let used = context.unit.iter().chain(&context.consumes);
     let siblings: BTreeSet<String> = used.map(|unit| format!("{}-messaging", model.units[*unit].name)).collect();
-    let package = Manifest { name: format!("{name}-context"), runtime: &["wire"], prost: false, siblings };
+    let owns_a_view = own.is_some_and(|unit| model.units[unit].kinds.iter().any(|kind| kind.role == Role::View));
+    let checkpoints = owns_a_view || !context.scopes.is_empty();
+    let package = Manifest { name: format!("{name}-context"), runtime: &["wire"], prost: false, checkpoints, siblings };
     let head = format!("//! What `{name}` must register, what it may send, and who may call it.");
     Ok(vec![rust_file(format!("{}/src/lib.rs", package.folder()), [head, manifest, routes]), package.output()?])
 }

@@ -1,4 +1,4 @@
-//! A messaging crate's kind identifiers, registrations and client.
+//! What a messaging crate has for each kind: its identifier, its registration and its client method.
 
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
@@ -7,41 +7,61 @@ use symbolon_wire::Role;
 use super::layout::{KindNames, Layout};
 use super::ports::port_signature;
 use super::spelling::{Spelling, wire_type};
-use super::{Rendered, code, indent, pretty};
+use super::{Rendered, code, pretty};
 use crate::model::{Kind, UnitId, Value};
 
-pub(super) fn render(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<String>> {
+/// The items of `kinds.rs`.
+pub(super) fn kinds(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<String>> {
     let unit = &layout.model.units[id];
-    if unit.kinds.is_empty() {
-        return Ok(Vec::new());
-    }
+    let names = &layout.units[id].kinds;
     let here = Spelling { layout, model_of: None, module: None };
-    let kinds = || unit.kinds.iter().zip(&layout.units[id].kinds);
-    let mut items: Vec<String> =
-        kinds().map(|(kind, names)| pretty(registration(here, id, kind, names))).collect::<Rendered<_>>()?;
-    items.extend(client(here, id)?);
+    let head = quote! {
+        //! Kind identifiers.
+        use symbolon_wire::{Kind, Role, Typed, Visibility, encode_staged};
+    };
+    let identifiers = unit.kinds.iter().zip(names).map(|(kind, names)| identifier(here, id, kind, names));
+    [head].into_iter().chain(identifiers).map(pretty).collect()
+}
 
-    let (name, constants) = (&unit.name, kinds().map(|(_, names)| code(&names.constant)));
-    items.push(pretty(quote! {
+/// The static that lists them.
+pub(super) fn owner(layout: &Layout<'_>, id: UnitId) -> Rendered<String> {
+    let unit = &layout.model.units[id];
+    let name = &unit.name;
+    let constants = layout.units[id].kinds.iter().map(|names| code(&names.constant));
+    let streams = unit.kinds.iter().flat_map(|Kind { name: view, streams, .. }| {
+        streams.iter().map(move |stream| quote! { symbolon_wire::Stream { view: #view, name: #stream } })
+    });
+    pretty(quote! {
         /// All that this owner offers.
-        pub static OWNER: symbolon_wire::Owner = symbolon_wire::Owner { name: #name, kinds: &[#(&kinds::#constants.kind),*] };
-    })?);
-    let imports = quote! { use symbolon_wire::{Kind, Role, Typed, Visibility, encode_staged}; };
-    let identifiers = [imports].into_iter().chain(kinds().map(|(kind, names)| identifier(here, id, kind, names)));
-    let identifiers: Vec<String> = identifiers.map(pretty).collect::<Rendered<_>>()?;
-    items.push(format!("/// Kind identifiers.\npub mod kinds {{\n{}}}", indent(&identifiers.join("\n"))));
-    Ok(items)
+        pub static OWNER: symbolon_wire::Owner =
+            symbolon_wire::Owner { name: #name, kinds: &[#(&kinds::#constants.kind),*], streams: &[#(#streams),*] };
+    })
+}
+
+/// The items of `registrations.rs`.
+pub(super) fn registrations(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<String>> {
+    let here = Spelling { layout, model_of: None, module: None };
+    let head = quote! {
+        //! For each kind, the function that registers its handler.
+        use crate::kinds;
+    };
+    let kinds = layout.model.units[id].kinds.iter().zip(&layout.units[id].kinds);
+    [head].into_iter().chain(kinds.map(|(kind, names)| registration(here, id, kind, names))).map(pretty).collect()
 }
 
 fn identifier(here: Spelling<'_>, unit: UnitId, kind: &Kind, names: &KindNames) -> TokenStream {
     let message = wire_type(here.layout, unit, Value::Message(kind.message));
     let response = kind.response.map(|response| wire_type(here.layout, unit, response));
     let types = [Some(message.clone()), response, kind.rejection.map(|rejection| here.named(rejection))];
-    let (types, message) = (types.iter().flatten().map(|ty| code(ty)), code(&message));
-    let (Kind { name, key, streams, .. }, constant, summary) =
-        (kind, code(&names.constant), format!(" `{}`", kind.key));
-    let (role, visibility) = (code(&format!("{:?}", kind.role)), code(&format!("{:?}", kind.visibility)));
-    let (number, reply_number) = (Literal::u32_unsuffixed(kind.number), Literal::u32_unsuffixed(kind.reply_number));
+    let types = types.iter().flatten().map(|ty| code(ty));
+    let message = code(&message);
+    let Kind { name, key, .. } = kind;
+    let constant = code(&names.constant);
+    let summary = format!(" `{key}`");
+    let role = code(&format!("{:?}", kind.role));
+    let visibility = code(&format!("{:?}", kind.visibility));
+    let number = Literal::u32_unsuffixed(kind.number);
+    let reply_number = Literal::u32_unsuffixed(kind.reply_number);
     quote! {
         #[doc = #summary]
         pub static #constant: Typed<#(#types),*> = Typed::new(Kind {
@@ -52,7 +72,6 @@ fn identifier(here: Spelling<'_>, unit: UnitId, kind: &Kind, names: &KindNames) 
             visibility: Visibility::#visibility,
             number: #number,
             reply_number: #reply_number,
-            streams: &[#(#streams),*],
             encode_staged: encode_staged::<#message>,
         });
     }
@@ -93,7 +112,9 @@ fn registration(here: Spelling<'_>, unit: UnitId, kind: &Kind, names: &KindNames
     }
 }
 
-fn client(here: Spelling<'_>, id: UnitId) -> Rendered<Vec<String>> {
+/// The items of `client.rs`, or none if no request has a response.
+pub(super) fn client(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<String>> {
+    let here = Spelling { layout, model_of: None, module: None };
     let (unit, names) = (&here.layout.model.units[id], &here.layout.units[id]);
     let mut items = Vec::new();
     for (role, port) in [(Role::Query, &names.queries_port), (Role::Command, &names.commands_port)] {
@@ -102,8 +123,8 @@ fn client(here: Spelling<'_>, id: UnitId) -> Rendered<Vec<String>> {
         let methods = answered.map(|(kind, names)| {
             let (signature, constant) = (port_signature(here, kind, names), code(&names.constant));
             match role {
-                Role::Command => quote! { #signature { kinds::#constant.order(&*self.transport, call, command) } },
-                _ => quote! { #signature { kinds::#constant.ask(&*self.transport, call, query) } },
+                Role::Command => quote! { #signature { kinds::#constant.send_command(&*self.transport, call, command) } },
+                _ => quote! { #signature { kinds::#constant.send_query(&*self.transport, call, query) } },
             }
         });
         let (methods, port) = (methods.collect::<Vec<_>>(), code(&here.path(id, "", port)));
@@ -116,7 +137,11 @@ fn client(here: Spelling<'_>, id: UnitId) -> Rendered<Vec<String>> {
     }
     let summary = format!(" The typed client of `{}`. Its methods are those of the model's ports.", unit.name);
     let declaration = [
-        quote! { use symbolon_core as rt; },
+        quote! {
+            //! The typed client.
+            use symbolon_core as rt;
+            use crate::kinds;
+        },
         quote! {
             #[doc = #summary]
             #[derive(Clone)]

@@ -12,6 +12,7 @@ mod messaging;
 mod plain;
 mod ports;
 mod routes;
+mod rules;
 mod spelling;
 mod wire;
 
@@ -47,6 +48,7 @@ fn model_crate(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<Output>> {
         name: format!("{}-model", unit.name),
         runtime: &["core"],
         prost: false,
+        checkpoints: false,
         siblings: dependencies.collect(),
     };
     let src = format!("{}/src", manifest.folder());
@@ -77,6 +79,7 @@ fn messaging_crate(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<Output>> {
         name: format!("{}-messaging", unit.name),
         runtime: &["core", "wire"],
         prost: true,
+        checkpoints: false,
         siblings: siblings.collect(),
     };
     let src = format!("{}/src", manifest.folder());
@@ -91,11 +94,26 @@ fn messaging_crate(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<Output>> {
     let head =
         CrateHead { summary: format!("Checked codecs, registrations and the client of {}.", describe(&unit.name)) }
             .render()?;
-    let modules =
-        MessagingModules { modules: packages.iter().map(|package| package.wire_module.as_str()).collect() }.render()?;
-    let lib =
-        rust_file(format!("{src}/lib.rs"), [head].into_iter().chain(messaging::render(layout, id)?).chain([modules]));
-    Ok(files.into_iter().flatten().chain([lib, manifest.output()?]).collect())
+    let modules: Vec<&str> = packages.iter().map(|package| package.wire_module.as_str()).collect();
+    let mut outputs: Vec<Output> = files.into_iter().flatten().collect();
+    let mut lib = vec![head, "pub mod codec;\npub mod wire;".to_owned()];
+    let mut add_file = |name: &str, items: Vec<String>| outputs.push(rust_file(format!("{src}/{name}.rs"), items));
+    add_file("codec", vec![CodecModule { modules: &modules }.render()?]);
+    add_file("wire", vec![WireModule { modules: &modules }.render()?]);
+    if !unit.kinds.is_empty() {
+        add_file("kinds", messaging::kinds(layout, id)?);
+        add_file("registrations", messaging::registrations(layout, id)?);
+        lib.push("pub mod kinds;\nmod registrations;\npub use self::registrations::*;".to_owned());
+        let client = messaging::client(layout, id)?;
+        if !client.is_empty() {
+            add_file("client", client);
+            lib.push("mod client;\npub use self::client::Client;".to_owned());
+        }
+        lib.push(messaging::owner(layout, id)?);
+    }
+    add_file("lib", lib);
+    outputs.push(manifest.output()?);
+    Ok(outputs)
 }
 
 /// A model type's path, from any other crate.
@@ -131,6 +149,8 @@ struct Manifest {
     name: String,
     runtime: &'static [&'static str],
     prost: bool,
+    /// Whether it turns on the feature of symbolon-wire that makes the runtime compile checkpoints.
+    checkpoints: bool,
     siblings: BTreeSet<String>,
 }
 
@@ -151,9 +171,15 @@ struct CrateHead {
 }
 
 #[derive(Template)]
-#[template(path = "messaging_modules.txt")]
-struct MessagingModules<'a> {
-    modules: Vec<&'a str>,
+#[template(path = "codec_module.txt")]
+struct CodecModule<'a> {
+    modules: &'a [&'a str],
+}
+
+#[derive(Template)]
+#[template(path = "wire_module.txt")]
+struct WireModule<'a> {
+    modules: &'a [&'a str],
 }
 
 #[derive(Template)]

@@ -6,14 +6,15 @@ use quote::quote;
 use super::layout::Layout;
 use super::{Rendered, code, pretty};
 use crate::model::routes::{Exposed, Route};
-use crate::model::{Count, Model, Value};
+use crate::model::{Count, Field, Model, Value};
 
 pub(super) fn render(layout: &Layout<'_>) -> Rendered<String> {
     let routes = layout.model.routes.iter().map(|each| route(layout, each));
     pretty(quote! {
         /// What the gateway serves.
         pub static ROUTES: symbolon_wire::http::Routes = {
-            use symbolon_wire::http;
+            #[allow(unused_imports)]
+            use symbolon_wire::http::{self, Exposed, Form, Parameter};
             http::Routes { routes: &[#(#routes),*], openapi: include_str!("../../../docs/openapi.json") }
         };
     })
@@ -33,9 +34,11 @@ fn route(layout: &Layout<'_>, route: &Route) -> TokenStream {
     let field = |number| model.request_fields(kind).find(move |field| field.number == number);
     let parameters = route.parameters.iter().filter_map(|parameter| {
         let field = field(parameter.number)?;
-        let (name, json_name, is_list) = (&field.name, &field.json_name, matches!(field.count, Count::List { .. }));
-        let (in_path, form) = (optional(parameter.in_path.as_ref()), code(&format!("{:?}", parameter.form)));
-        Some(quote! { http::Parameter { names: [#name, #json_name], in_path: #in_path, form: http::Form::#form, is_list: #is_list } })
+        let Field { name, json_name, .. } = field;
+        let form = code(&format!("{:?}", parameter.form));
+        let in_path = parameter.in_path.iter();
+        let list = matches!(field.count, Count::List { .. }).then(|| quote! { .list() });
+        Some(quote! { Parameter::new(#name, #json_name, Form::#form) #(.in_path(#in_path))* #list })
     });
     let maximums = route.maximums.iter().filter_map(|(number, most)| {
         let (field, most) = (field(*number)?, Literal::u64_unsuffixed(*most));
@@ -66,17 +69,13 @@ fn route(layout: &Layout<'_>, route: &Route) -> TokenStream {
 fn exposed(model: &Model, of: Option<Value>, chosen: &[Exposed]) -> TokenStream {
     let fields = model.fields_of(of).filter_map(|field| {
         let own = chosen.iter().find(|each| each.number == field.number)?;
-        let (name, is_map, inner) = (
-            &field.json_name,
-            matches!(field.count, Count::Map { .. }),
-            exposed(model, Some(field.value), &own.within),
-        );
-        let within = if matches!(field.value, Value::Message(_)) {
-            quote! { Some(#inner) }
-        } else {
-            quote! { None }
-        };
-        Some(quote! { http::Exposed { name: #name, is_map: #is_map, within: #within } })
+        let name = &field.json_name;
+        let within = exposed(model, Some(field.value), &own.within);
+        Some(match (field.value, &field.count) {
+            (Value::Message(_), Count::Map { .. }) => quote! { Exposed::map(#name, #within) },
+            (Value::Message(_), _) => quote! { Exposed::message(#name, #within) },
+            _ => quote! { Exposed::whole(#name) },
+        })
     });
     quote! { &[#(#fields),*] }
 }

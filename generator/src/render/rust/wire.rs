@@ -15,7 +15,7 @@ use prost_types::{
 use rayon::prelude::*;
 
 use super::Rendered;
-use super::codecs::is_entry_list;
+use super::rules::{entry_name, is_entry_list};
 use super::idents::unescape;
 use super::layout::{Layout, Package, TypeNames};
 use super::spelling::wire_type;
@@ -145,7 +145,3 @@ fn scalar_field(ident: &str, number: u32, ty: Scalar) -> FieldDescriptorProto {
     }
 }
 
-/// No oneof's enum can have this name, since none of the layout's names begins with a digit.
-pub(super) fn entry_name(field: &Field) -> String {
-    format!("_{}", field.number)
-}

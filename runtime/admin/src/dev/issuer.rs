@@ -11,7 +11,7 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use symbolon_runtime::locked;
+use symbolon_engine::locked;
 use symbolon_wire::names;
 use tokio_util::task::AbortOnDropHandle;
 

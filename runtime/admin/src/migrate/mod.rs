@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 
 use anyhow::{Context as _, Result, ensure};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
-use symbolon_runtime::parts::migrations::{self, CONTEXT_HISTORY, Migration, RUNTIME_HISTORY};
+use symbolon_runtime::adaptors::migrations::{self, CONTEXT_HISTORY, Migration, RUNTIME_HISTORY};
 use symbolon_wire::names;
 use symbolon_wire::plan::Context;
 
@@ -58,7 +58,7 @@ fn own_migrations(deployment: &Deployment, context: &Context) -> Result<Vec<Migr
     for entry in entries {
         let path = entry?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if !name.starts_with('.') && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql")) {
+        if Migration::is_file_name(&name) {
             let number = name.split(|c: char| !c.is_ascii_digit()).next().and_then(|digits| digits.parse::<u64>().ok());
             let number =
                 number.with_context(|| format!("{} must begin with a number, as in 0001_plans.sql", path.display()))?;

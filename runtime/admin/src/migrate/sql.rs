@@ -1,7 +1,7 @@
 //! The statements of `migrate`, which `--export` prints too.
 
 pub(super) use postgres_protocol::escape::{escape_identifier as identifier, escape_literal as literal};
-use symbolon_runtime::parts::migrations::{CONTEXT_HISTORY, Migration, RUNTIME_HISTORY};
+use symbolon_runtime::adaptors::migrations::{CONTEXT_HISTORY, Migration, RUNTIME_HISTORY};
 
 pub(super) fn create_role(principal: &str) -> String {
     format!("CREATE ROLE {} LOGIN", identifier(principal))

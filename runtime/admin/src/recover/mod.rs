@@ -10,8 +10,8 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Result, bail};
 use sqlx::PgConnection;
 use symbolon_core::Uuid;
-use symbolon_runtime::parts::postponed_row;
-use symbolon_runtime::ports::Message;
+use symbolon_engine::outbox::postponed;
+use symbolon_engine::ports::Message;
 use symbolon_wire::names::{self, headers};
 use symbolon_wire::plan::Plan;
 use url::Url;
@@ -192,9 +192,9 @@ async fn send_again(
     let retries = sql::contents(senders, ids).await?.into_iter().map(|(id, mut headers, body)| {
         headers.insert(headers::CALLER.to_owned(), route.sender.to_owned());
         headers.extend(handler.subscription.clone().map(|name| (headers::SUBSCRIPTION.to_owned(), name)));
-        postponed_row(Message {
+        postponed::to_row(Message {
             routing_key: route.queue.to_owned(),
-            label: handler.key.clone(),
+            message_type: handler.key.clone(),
             message_id: id.to_string(),
             headers,
             body: body.into(),

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use symbolon_core::{Timestamp, Uuid};
-use symbolon_runtime::ports::Headers;
-use symbolon_runtime::ports::store::Row;
+use symbolon_engine::ports::Headers;
+use symbolon_engine::ports::Row;
 
 use super::Addressed;
 

@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::batching::Batching;
 use crate::Settings;
-use crate::ports::{Browsers, Published};
+use symbolon_engine::ports::{Browsers, Published};
 
 /// Well within a row's lease.
 const TIMEOUT: Duration = Duration::from_secs(2);

@@ -2,12 +2,12 @@
 
 use std::io::{IsTerminal, stderr};
 
-use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt, registry};
 
+use super::levels::without_drivers;
 use crate::StartError;
 
 /// Dropping it sends the spans that are still buffered.
@@ -52,11 +52,3 @@ fn log_panic(panic: &std::panic::PanicHookInfo<'_>) {
     tracing::error!(literal, at, "a panic");
 }
 
-/// These log frames and rows, which hold payloads and passwords.
-pub(super) fn without_drivers(levels: Targets) -> Targets {
-    let drivers = ["lapin", "amq_protocol", "sqlx"];
-    // The longest target that matches wins, so a driver's module must not be named either.
-    let others = levels.iter().filter(|(target, _)| !drivers.iter().any(|driver| target.starts_with(driver)));
-    let default = levels.default_level().unwrap_or(LevelFilter::OFF);
-    Targets::from_iter(others.chain(drivers.map(|driver| (driver, LevelFilter::OFF)))).with_default(default)
-}

@@ -1,11 +1,8 @@
-//! Logs, metrics and traces. None of them holds a payload or a credential.
+//! Logs and the export of traces. Neither holds a payload or a credential.
 
+mod levels;
 mod logs;
-mod metrics;
 #[cfg(feature = "otel")]
 mod otel;
-mod readiness;
-pub(crate) mod trace;
 
 pub(crate) use logs::install;
-pub(crate) use metrics::Metrics;

@@ -1,22 +1,18 @@
-//! OpenTelemetry: spans go out by OTLP over HTTP, and their context travels in headers.
+//! OpenTelemetry: spans go out by OTLP over HTTP.
 
 use opentelemetry::Key;
-use opentelemetry::propagation::{Extractor, Injector, TextMapPropagator};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
-use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::resource::{EnvResourceDetector, ResourceDetector};
 use opentelemetry_sdk::trace::{SdkTracerProvider, SpanData, SpanExporter};
 use tracing::level_filters::LevelFilter;
-use tracing::{Span, Subscriber};
-use tracing_opentelemetry::OpenTelemetrySpanExt;
+use tracing::Subscriber;
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::StartError;
-use crate::ports::Headers;
 
 pub(super) struct Exporter(SdkTracerProvider);
 
@@ -43,7 +39,7 @@ impl Exporter {
     }
 
     pub(super) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(&self) -> impl Layer<S> + use<S> {
-        let levels = super::logs::without_drivers(Targets::new().with_default(LevelFilter::INFO));
+        let levels = super::levels::without_drivers(Targets::new().with_default(LevelFilter::INFO));
         tracing_opentelemetry::layer().with_tracer(self.0.tracer("symbolon")).with_filter(levels)
     }
 }
@@ -66,7 +62,7 @@ impl SpanExporter for Logged {
             // The error may quote the endpoint, whose login or query can be a secret.
             let text = error.to_string();
             let words: Vec<&str> = text.split(' ').filter(|word| !word.contains("://")).collect();
-            tracing::warn!(spans, error = crate::dispatch::cut_short(&words.join(" ")), "spans could not be exported");
+            tracing::warn!(spans, error = symbolon_engine::telemetry::truncated(&words.join(" ")), "spans could not be exported");
         }
         exported
     }
@@ -78,35 +74,4 @@ impl SpanExporter for Logged {
     fn set_resource(&mut self, resource: &Resource) {
         self.0.set_resource(resource);
     }
-}
-
-struct Carrier<H>(H);
-
-impl Extractor for Carrier<&Headers> {
-    fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
-    }
-
-    fn keys(&self) -> Vec<&str> {
-        self.0.keys().map(String::as_str).collect()
-    }
-}
-
-impl Injector for Carrier<&mut Headers> {
-    fn set(&mut self, name: &str, value: String) {
-        if !value.is_empty() {
-            self.0.insert(name.to_owned(), value);
-        }
-    }
-}
-
-pub(super) fn set_parent(span: &Span, headers: &Headers) {
-    if !headers.is_empty() {
-        let _ = span.set_parent(TraceContextPropagator::new().extract(&Carrier(headers)));
-    }
-}
-
-/// Leaves `headers` alone where no span is being exported.
-pub(super) fn inject(headers: &mut Headers) {
-    TraceContextPropagator::new().inject_context(&Span::current().context(), &mut Carrier(headers));
 }

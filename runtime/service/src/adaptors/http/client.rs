@@ -1,6 +1,6 @@
 //! The HTTP client.
 
-/// It trusts the private CA too, and follows no redirect, which would carry a key elsewhere.
+/// An HTTP client. It trusts the private CA too, and follows no redirect, which would carry a key elsewhere.
 pub fn builder(ca_file: Option<&std::path::Path>) -> Result<reqwest::ClientBuilder, String> {
     install_tls();
     let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());

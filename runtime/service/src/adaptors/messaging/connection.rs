@@ -10,8 +10,10 @@ use lapin::{Connection, ConnectionProperties, ErrorKind};
 use symbolon_wire::names;
 use tokio::time::{Instant, timeout};
 
-use crate::ports::BrokerError;
-use crate::{Settings, locked};
+use symbolon_engine::ports::{BrokerError};
+use symbolon_engine::locked;
+
+use crate::Settings;
 
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 /// A broker that is starting may never answer, where it would answer the next attempt at once.

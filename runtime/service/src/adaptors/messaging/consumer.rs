@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::connection::{self, CLOSE_TIMEOUT, PATIENCE, describe, promptly, within};
 use super::properties::{incoming, short};
 use super::settler::Settler;
-use crate::ports::{BrokerError, Consumer, Delivery};
+use symbolon_engine::ports::{BrokerError, Consumer, Delivery};
 
 struct AmqpConsumer {
     channel: Channel,
@@ -88,12 +88,12 @@ impl Consumer for AmqpConsumer {
         }))
     }
 
-    fn widen(&mut self, more: u16) -> BoxFuture<'_, ()> {
+    fn raise_prefetch(&mut self, more: u16) -> BoxFuture<'_, ()> {
         Box::pin(async move {
             match within(PATIENCE, subscribe(&self.channel, &self.queue, more)).await {
                 Ok(stream) => {
                     self.streams.push(stream);
-                    self.work.iter().for_each(|(_, settler)| settler.widen(more));
+                    self.work.iter().for_each(|(_, settler)| settler.raise_prefetch(more));
                 }
                 // Ending makes the worker start afresh.
                 Err(_) => self.streams.clear(),

@@ -16,18 +16,20 @@ use symbolon_core::BoxFuture;
 use symbolon_wire::names;
 
 use crate::Settings;
-use crate::ports::{Broker, BrokerError, Consumer, Message, Published};
+use symbolon_engine::ports::{Broker, BrokerError, Consumer, Message, Published};
 use connection::{Endpoint, Shared};
 use publisher::Publisher;
 use size_check::SizeCheck;
 
-#[doc(hidden)]
+/// RabbitMQ, under one context's login.
 pub struct Amqp {
     endpoint: Arc<Endpoint>,
     publisher: Publisher,
     replies: Shared,
     retry_exchange: String,
     size_check: Option<SizeCheck>,
+    /// The name of the environment variable that holds the URL.
+    variable: String,
 }
 
 impl Amqp {
@@ -46,6 +48,7 @@ impl Amqp {
             endpoint,
             retry_exchange: names::retry_exchange(context),
             size_check: None,
+            variable,
         })
     }
 
@@ -54,10 +57,18 @@ impl Amqp {
         Self { size_check: Some(SizeCheck::new(self.retry_exchange.clone(), bytes)), ..self }
     }
 
-    /// Finds a wrong password or size at the start, rather than in a log later.
-    pub(crate) async fn log_in(&self) -> Result<(), BrokerError> {
-        self.publisher.connection.get().await?;
-        self.check_size().await
+    /// Finds a wrong password or size at the start, rather than in a log later. A broker that is away is no error.
+    pub async fn check_login(&self) -> Result<(), String> {
+        let logging_in = async {
+            self.publisher.connection.get().await?;
+            self.check_size().await
+        };
+        match logging_in.await {
+            Err(error) if error.is_permanent => {
+                Err(format!("the broker at {} refuses this service: {}", self.variable, error.cause))
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn check_size(&self) -> Result<(), BrokerError> {

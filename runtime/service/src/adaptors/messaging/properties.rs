@@ -3,7 +3,7 @@
 use lapin::BasicProperties;
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 
-use crate::ports::Message;
+use symbolon_engine::ports::{Message};
 
 const PERSISTENT: u8 = 2;
 
@@ -17,7 +17,7 @@ pub(super) fn outgoing(message: &Message, user: &str) -> lapin::Result<BasicProp
         .with_delivery_mode(PERSISTENT)
         .with_content_type(short("application/x-protobuf")?)
         .with_user_id(short(user)?)
-        .with_type(short(&message.label)?)
+        .with_type(short(&message.message_type)?)
         .with_message_id(short(&message.message_id)?);
     if !message.correlation_id.is_empty() {
         properties = properties.with_correlation_id(short(&message.correlation_id)?);
@@ -45,13 +45,13 @@ pub(super) fn incoming(delivery: lapin::message::Delivery) -> Message {
     Message {
         exchange: delivery.exchange.as_str().to_owned(),
         routing_key: delivery.routing_key.as_str().to_owned(),
-        label: text(properties.kind()),
+        message_type: text(properties.kind()),
         message_id: text(properties.message_id()),
         correlation_id: text(properties.correlation_id()),
         reply_to: text(properties.reply_to()),
         user_id: text(properties.user_id()),
         headers: headers.collect(),
         body: delivery.data.into(),
-        is_unhurried: false,
+        is_background: false,
     }
 }

@@ -16,8 +16,8 @@ use tokio::time::timeout;
 use super::connection::{Shared, describe, promptly};
 use super::properties::{outgoing, short};
 use crate::adaptors::batching::Batching;
-use crate::locked;
-use crate::ports::{BrokerError, Message, Published};
+use symbolon_engine::locked;
+use symbolon_engine::ports::{BrokerError, Message, Published};
 
 const AWAITED: Batching =
     Batching { members: 128, bytes: 256 << 10, at_once: 4, head_start: Duration::from_secs(1), pace: Duration::ZERO };
@@ -51,7 +51,7 @@ impl Publisher {
             return Published::NotSent("the broker is short of memory or disk, and blocks publishers".to_owned());
         }
         let (queue, (done, outcome)) =
-            (if message.is_unhurried { &self.unhurried } else { &self.awaited }, oneshot::channel());
+            (if message.is_background { &self.unhurried } else { &self.awaited }, oneshot::channel());
         let _ = queue.send((message, done));
         outcome.await.unwrap_or_else(|_| Published::Unknown("the service is stopping".to_owned()))
     }

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::connection::CLOSE_TIMEOUT;
-use crate::ports::Verdict;
+use symbolon_engine::ports::{Verdict};
 
 const PACE: Duration = Duration::from_millis(50);
 
@@ -57,7 +57,7 @@ impl Settler {
         Self { task: tokio::spawn(settle(channel, window.clone())), window }
     }
 
-    pub(super) fn widen(&self, more: u16) {
+    pub(super) fn raise_prefetch(&self, more: u16) {
         change(&self.window, |window| window.prefetch += usize::from(more));
     }
 

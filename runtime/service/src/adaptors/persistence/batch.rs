@@ -8,16 +8,16 @@ use sqlx::PgConnection;
 use symbolon_core::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
-use super::connection::{PATIENCE, Pool, ping, with_connection};
+use super::connection::{USE_TIMEOUT, Pool, ping, with_connection};
 use super::error::Error;
 use crate::adaptors::batching::Batching;
-use crate::ports::store::StoreError;
+use symbolon_engine::ports::{StoreError};
 
 /// A statement holds several copies of its batch, and PostgreSQL spills what exceeds `work_mem` to disk.
 const BATCHING: Batching =
     Batching { members: 256, bytes: 1 << 20, at_once: 1, head_start: Duration::from_millis(50), pace: Duration::ZERO };
 /// How long a batch may take before its members go on alone.
-const SHARED_PATIENCE: Duration = Duration::from_secs(2);
+const SHARED_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) trait Work: 'static {
     type Member: Send + Sync;
@@ -65,13 +65,11 @@ impl<W: Work> Batcher<W> {
 
 fn run<W: Work>(pool: Pool, members: Vec<W::Member>, mut done: Vec<Done<W>>) -> BoxFuture<'static, ()> {
     Box::pin(async move {
-        let (members, is_shared) = (Arc::new(members), done.len() > 1);
+        let is_shared = members.len() > 1;
+        let time_limit = if is_shared { SHARED_TIMEOUT } else { USE_TIMEOUT };
+        let members = Arc::new(members);
         let shared = Arc::clone(&members);
-        match with_connection(&pool, if is_shared { SHARED_PATIENCE } else { PATIENCE }, |connection| {
-            W::run(connection, shared)
-        })
-        .await
-        {
+        match with_connection(&pool, time_limit, |connection| W::run(connection, shared)).await {
             Ok(results) => done.into_iter().zip(results).for_each(|(done, result)| drop(done.send(Ok(result)))),
             Err(Error::Store(outage @ StoreError::Outage(_))) => fail_all::<W>(done, &outage),
             // One member can break its connection, or be slow, while the database is well.

@@ -1,6 +1,8 @@
 //! Between the store's values and a statement's columns.
 
-use crate::ports::store::{Row, State};
+use symbolon_core::staged::Change;
+use symbolon_engine::ports::{Row};
+use crate::storage::{State};
 
 pub(super) fn column<'a, M, T>(members: &'a [M], value: impl FnMut(&'a M) -> T) -> Vec<T> {
     members.iter().map(value).collect()
@@ -19,4 +21,13 @@ pub(super) fn stored_document(state: &State) -> Option<(i32, &str)> {
 
 pub(super) fn stored_headers(row: &Row) -> Option<String> {
     (!row.headers.is_empty()).then(|| serde_json::json!(row.headers).to_string())
+}
+
+/// Whether a state exists after the change. `None` if that stays as it was.
+pub(super) fn presence(change: &Change<State>) -> Option<bool> {
+    match change {
+        Change::Keep => None,
+        Change::Save(_) => Some(true),
+        Change::Remove => Some(false),
+    }
 }

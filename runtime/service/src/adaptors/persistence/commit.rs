@@ -8,17 +8,19 @@ use symbolon_core::BoxFuture;
 use symbolon_core::staged::Change;
 
 use super::batch::Work;
-use super::columns::{column, stored_document, stored_headers};
+use super::columns::{column, presence, stored_document, stored_headers};
 use super::error::Error;
+use super::own_tables::Write;
 use super::table::{AnyTable, by_table};
 use super::transaction::{begin, finish};
-use crate::ports::store::{Commit, Committed, LEASE, Outcome, State, StoreError};
+use symbolon_engine::ports::{CommitResult, LEASE, Outcome, StoreError};
+use crate::storage::{Commit, State};
 
 pub(super) struct Commits;
 
 impl Work for Commits {
     type Member = Commit;
-    type Result = Committed;
+    type Result = CommitResult;
 
     fn bytes(commit: &Commit) -> usize {
         let stored = outcome(commit).map_or(0, |outcome| outcome.request.len() + outcome.answer.len());
@@ -27,10 +29,10 @@ impl Work for Commits {
             + commit.rows.iter().map(|new| new.row.body.len()).sum::<usize>()
     }
 
-    fn run(connection: &mut PgConnection, commits: Arc<Vec<Commit>>) -> BoxFuture<'_, Result<Vec<Committed>, Error>> {
+    fn run(connection: &mut PgConnection, commits: Arc<Vec<Commit>>) -> BoxFuture<'_, Result<Vec<CommitResult>, Error>> {
         Box::pin(async move {
             if changes_one_aggregate_twice(&commits) {
-                return Err(Error::Lost);
+                return Err(Error::LostRace);
             }
             let won = if commits.iter().any(saves_to_own_table) {
                 begin(connection, commits.len()).await?;
@@ -39,30 +41,25 @@ impl Work for Commits {
             } else {
                 write(connection, &commits).await?
             };
-            Ok(won.into_iter().map(|won| if won { Committed::Yes } else { Committed::Lost }).collect())
+            Ok(won.into_iter().map(|won| if won { CommitResult::Committed } else { CommitResult::LostRace }).collect())
         })
     }
 
-    fn failed(error: Error) -> Result<Committed, StoreError> {
+    fn failed(error: Error) -> Result<CommitResult, StoreError> {
         match error {
-            Error::Lost => Ok(Committed::Lost),
-            Error::Refused(refusal) => Ok(Committed::Refused(refusal)),
+            Error::LostRace => Ok(CommitResult::LostRace),
+            Error::Refused(refusal) => Ok(CommitResult::Refused(refusal)),
             error => Err(error.into_store_error()),
         }
     }
 }
 
 fn outcome(commit: &Commit) -> Option<&Outcome> {
-    Some(&commit.decision.as_ref()?.outcome)
+    Some(&commit.new_outcome.as_ref()?.outcome)
 }
 
 fn change(commit: &Commit) -> Option<&Change<State>> {
-    commit.decision.as_ref()?.change.as_ref()
-}
-
-/// Whether it is saved or removed, if either.
-fn presence(commit: &Commit) -> Option<bool> {
-    change(commit).filter(|change| !matches!(change, Change::Keep)).map(|change| matches!(change, Change::Save(_)))
+    commit.new_outcome.as_ref()?.change.as_ref()
 }
 
 fn document(commit: &Commit) -> Option<(i32, &str)> {
@@ -72,27 +69,28 @@ fn document(commit: &Commit) -> Option<(i32, &str)> {
     }
 }
 
-/// The statement knows a winner by its aggregate, so such members must go on alone.
+/// The statement knows a winner by its aggregate, so two commits for one aggregate cannot share it.
 fn changes_one_aggregate_twice(commits: &[Commit]) -> bool {
     let mut changed = HashSet::new();
-    commits.iter().any(|commit| change(commit).is_some() && !changed.insert((commit.home.name, &commit.aggregate_id)))
+    commits.iter().any(|commit| change(commit).is_some() && !changed.insert((commit.collection.name, &commit.aggregate_id)))
 }
 
 fn saves_to_own_table(commit: &Commit) -> bool {
-    commit.home.table.is_some() && presence(commit).is_some()
+    commit.collection.own_table.is_some() && change(commit).and_then(presence).is_some()
 }
 
-/// The version guards go first. They lock in key order, and say whose saves may run.
+/// The versions are written first. That locks them in order of their keys, and says whose saves may run.
 async fn write_with_own_tables(connection: &mut PgConnection, commits: &[Commit]) -> Result<Vec<bool>, Error> {
     let won = write(connection, commits).await?;
-    let saving = commits.iter().enumerate().filter(|(member, commit)| won[*member] && saves_to_own_table(commit));
-    for (table, mut members) in by_table::<dyn AnyTable>(saving.map(|(member, commit)| (member, &*commit.home))) {
-        members.sort_by_key(|member| &commits[*member].aggregate_id);
-        let writes = members.iter().map(|member| &commits[*member]).map(|commit| {
-            let state = if let Some(Change::Save(state)) = change(commit) { Some(state) } else { None };
-            (commit.aggregate_id.as_str(), outcome(commit).and_then(|outcome| outcome.version).unwrap_or(0), state)
-        });
-        table.save(connection, writes.collect()).await?;
+    let saving = commits.iter().zip(&won).filter(|(commit, won)| **won && saves_to_own_table(commit));
+    let writes = saving.map(|(commit, _)| {
+        let version = outcome(commit).and_then(|outcome| outcome.version).unwrap_or(0);
+        let state = if let Some(Change::Save(state)) = change(commit) { Some(state) } else { None };
+        (&commit.collection, Write { id: &commit.aggregate_id, version, state })
+    });
+    for (table, mut writes) in by_table::<dyn AnyTable, _>(writes) {
+        writes.sort_by_key(|write| write.id);
+        table.save(connection, writes).await?;
     }
     Ok(won)
 }
@@ -104,14 +102,14 @@ async fn write(connection: &mut PgConnection, commits: &[Commit]) -> Result<Vec<
 
     let statement = "SELECT symbolon.commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)";
     let winners: Vec<i64> = sqlx::query_scalar(statement)
-        .bind(column(commits, |commit| commit.home.name))
+        .bind(column(commits, |commit| commit.collection.name))
         .bind(column(commits, |commit| commit.aggregate_id.as_str()))
-        .bind(column(commits, |commit| commit.decision.as_ref().map(|decided| decided.loaded.cast_signed())))
+        .bind(column(commits, |commit| commit.new_outcome.as_ref().map(|new| new.loaded_version.cast_signed())))
         .bind(column(commits, |commit| change(commit).is_some()))
-        .bind(column(commits, presence))
+        .bind(column(commits, |commit| change(commit).and_then(presence)))
         .bind(column(commits, |commit| document(commit).map(|(schema, _)| schema)))
         .bind(column(commits, |commit| document(commit).map(|(_, json)| json)))
-        .bind(column(commits, |commit| commit.command.caller))
+        .bind(column(commits, |commit| &*commit.command.caller))
         .bind(column(commits, |commit| commit.command.command_id))
         .bind(column(commits, |commit| outcome(commit).map(|outcome| &outcome.fingerprint[..])))
         .bind(column(commits, |commit| outcome(commit).map(|outcome| &outcome.request[..])))
@@ -123,8 +121,8 @@ async fn write(connection: &mut PgConnection, commits: &[Commit]) -> Result<Vec<
         .bind(column(&rows, |(_, new)| new.row.routing_key.as_str()))
         .bind(column(&rows, |(_, new)| stored_headers(&new.row)))
         .bind(column(&rows, |(_, new)| &new.row.body[..]))
-        .bind(column(&rows, |(_, new)| new.reply.as_ref().map(|(life, _)| life.as_secs_f64())))
-        .bind(column(&rows, |(_, new)| new.reply.as_ref().map(|(_, intent)| &intent[..])))
+        .bind(column(&rows, |(_, new)| new.reply.as_ref().map(|reply| reply.lifetime.as_secs_f64())))
+        .bind(column(&rows, |(_, new)| new.reply.as_ref().map(|reply| &reply.intent[..])))
         .bind(LEASE.as_secs_f64())
         .bind(column(&rows, |(_, new)| new.wait.map(|wait| wait.as_secs_f64())))
         .fetch_all(connection)

@@ -10,14 +10,15 @@ use sqlx::{PgConnection, PgPool, Postgres};
 use symbolon_core::BoxFuture;
 
 use super::error::Error;
-use crate::locked;
-use crate::ports::store::{StoreError, Stored};
+use symbolon_engine::locked;
+use symbolon_engine::ports::{StoreError, StoreFuture};
 
 /// How long one use of a connection may take. The server's own limit on a statement comes first.
-pub(super) const PATIENCE: Duration = Duration::from_secs(35);
+pub(super) const USE_TIMEOUT: Duration = Duration::from_secs(35);
 
-/// sqlx pings each connection that it takes back, and hands out the one that has rested longest. So a
-/// few are kept out, warm, for the next batch. The rest go round, and nobody waits on those few.
+/// sqlx pings each connection that it takes back, and hands out the one that has rested longest. Both slow a batch down,
+/// so up to a third of the connections are kept out of sqlx's pool between batches. The others stay available to the
+/// context's own SQL.
 #[derive(Clone)]
 pub(super) struct Pool {
     pub(super) all: PgPool,
@@ -54,15 +55,17 @@ impl Pool {
 /// A connection in an unknown state is closed, which rolls back whatever it held.
 pub(super) async fn with_connection<T>(
     pool: &Pool,
-    patience: Duration,
+    time_limit: Duration,
     work: impl FnOnce(&mut PgConnection) -> BoxFuture<'_, Result<T, Error>>,
 ) -> Result<T, Error> {
-    let mut held = Held(None);
-    let connection = held.0.insert(pool.take().await?);
-    match tokio::time::timeout(patience, AssertUnwindSafe(work(connection)).catch_unwind()).await {
+    let mut in_use = CloseOnDrop(None);
+    let connection = in_use.0.insert(pool.take().await?);
+    match tokio::time::timeout(time_limit, AssertUnwindSafe(work(connection)).catch_unwind()).await {
         Ok(Ok(Err(error))) if error.needs_new_connection() => Err(error),
         Ok(Ok(result)) => {
-            held.0.take().into_iter().for_each(|connection| pool.give_back(connection));
+            if let Some(connection) = in_use.0.take() {
+                pool.give_back(connection);
+            }
             result
         }
         Ok(Err(_)) => Err(Error::Store(StoreError::Permanent("the context's own code panicked".to_owned()))),
@@ -70,10 +73,10 @@ pub(super) async fn with_connection<T>(
     }
 }
 
-/// Dropping it closes its connection, also where its work was cancelled.
-struct Held(Option<PoolConnection<Postgres>>);
+/// The connection is closed also where its work was cancelled.
+struct CloseOnDrop(Option<PoolConnection<Postgres>>);
 
-impl Drop for Held {
+impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         drop(self.0.take().map(PoolConnection::detach));
     }
@@ -82,11 +85,11 @@ impl Drop for Held {
 pub(super) fn run<'a, T: Send + 'a>(
     pool: &'a Pool,
     work: impl FnOnce(&mut PgConnection) -> BoxFuture<'_, Result<T, Error>> + Send + 'a,
-) -> Stored<'a, T> {
-    Box::pin(async move { with_connection(pool, PATIENCE, work).await.map_err(Error::into_store_error) })
+) -> StoreFuture<'a, T> {
+    Box::pin(async move { with_connection(pool, USE_TIMEOUT, work).await.map_err(Error::into_store_error) })
 }
 
 /// It runs a statement, since a pooler may answer anything less by itself.
-pub(super) fn ping(pool: &Pool) -> Stored<'_, ()> {
+pub(super) fn ping(pool: &Pool) -> StoreFuture<'_, ()> {
     run(pool, |connection| Box::pin(async { Ok(sqlx::raw_sql("SELECT 1").execute(connection).await.map(drop)?) }))
 }

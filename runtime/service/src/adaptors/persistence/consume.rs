@@ -11,13 +11,14 @@ use super::error::Error;
 use super::read_model::AnyModel;
 use super::table::by_table;
 use super::transaction::{begin, finish};
-use crate::ports::store::{Consumed, Consumption, LEASE, Projected, ReceiptKey, StoreError};
+use symbolon_engine::ports::{ConsumptionResult, LEASE, Position, ReceiptKey, StoreError};
+use crate::storage::{Consumption, Projected};
 
 pub(super) struct Consumptions;
 
 impl Work for Consumptions {
     type Member = Arc<Consumption>;
-    type Result = Consumed;
+    type Result = ConsumptionResult;
 
     fn bytes(member: &Self::Member) -> usize {
         document(member).map_or(0, |(_, json)| json.len())
@@ -27,30 +28,44 @@ impl Work for Consumptions {
     fn run(
         connection: &mut PgConnection,
         members: Arc<Vec<Self::Member>>,
-    ) -> BoxFuture<'_, Result<Vec<Consumed>, Error>> {
+    ) -> BoxFuture<'_, Result<Vec<ConsumptionResult>, Error>> {
         Box::pin(async move {
-            let won = if members.iter().flat_map(|member| &member.projected).any(|each| each.home.table.is_some()) {
+            let has_own_table = members.iter().flat_map(|member| &member.projected).any(|each| each.collection.own_table.is_some());
+            let written = if has_own_table {
                 begin(connection, members.len()).await?;
-                let won = write_with_own_tables(connection, &members).await;
-                finish(connection, won).await?
+                let written = write_with_own_tables(connection, &members).await;
+                finish(connection, written).await?
             } else {
                 write(connection, &members).await?
             };
-            Ok(column(&won, |won| if won.is_some() { Consumed::Yes } else { Consumed::Before }))
+            Ok(column(&written, |each| if each.is_first { ConsumptionResult::Committed } else { ConsumptionResult::Duplicate }))
         })
     }
 
-    fn failed(error: Error) -> Result<Consumed, StoreError> {
+    fn failed(error: Error) -> Result<ConsumptionResult, StoreError> {
         match error {
-            Error::Lost => Ok(Consumed::Lost),
+            Error::LostRace => Ok(ConsumptionResult::LostRace),
             error => Err(error.into_store_error()),
         }
     }
 }
 
-/// An increment has only its receipt.
-fn guarded(member: &Consumption) -> Option<&Projected> {
-    member.projected.as_ref().filter(|projected| !matches!(projected.change, Projection::Add(_)))
+/// What the statement did for one member.
+#[derive(Clone, Default)]
+struct Written {
+    /// It had no receipt.
+    is_first: bool,
+    /// Its state or removal is newer than what the read model had.
+    is_newest: bool,
+}
+
+fn is_increment(projected: &Projected) -> bool {
+    matches!(projected.change, Projection::Add(_))
+}
+
+/// Increments come in any order. Each gets the lowest position, which only tells readers that the id has a row.
+fn position(projected: &Projected) -> Position {
+    if is_increment(projected) { Position::default() } else { projected.position }
 }
 
 fn document(member: &Consumption) -> Option<(i32, &str)> {
@@ -60,38 +75,34 @@ fn document(member: &Consumption) -> Option<(i32, &str)> {
     }
 }
 
-async fn write_with_own_tables(
-    connection: &mut PgConnection,
-    members: &[Arc<Consumption>],
-) -> Result<Vec<Option<bool>>, Error> {
-    let won = write(connection, members).await?;
-    let applies = |(member, won): &(&Arc<Consumption>, &Option<bool>)| {
-        won.is_some_and(|newest| newest || guarded(member).is_none())
-    };
-    let changes: Vec<&Projected> =
-        members.iter().zip(&won).filter(applies).flat_map(|(member, _)| &member.projected).collect();
-    for (model, places) in by_table::<dyn AnyModel>(changes.iter().map(|change| &*change.home).enumerate()) {
-        model.apply(connection, column(&places, |place| changes[*place])).await?;
+async fn write_with_own_tables(connection: &mut PgConnection, members: &[Arc<Consumption>]) -> Result<Vec<Written>, Error> {
+    let written = write(connection, members).await?;
+    let changes = members.iter().zip(&written).filter_map(|(member, written)| {
+        let projected = member.projected.as_ref()?;
+        let applies = if is_increment(projected) { written.is_first } else { written.is_newest };
+        applies.then_some((&projected.collection, projected))
+    });
+    for (model, changes) in by_table::<dyn AnyModel, _>(changes) {
+        model.apply(connection, changes).await?;
     }
-    Ok(won)
+    Ok(written)
 }
 
-/// For each member that had no receipt, whether its state was the newest.
-async fn write(connection: &mut PgConnection, members: &[Arc<Consumption>]) -> Result<Vec<Option<bool>>, Error> {
+async fn write(connection: &mut PgConnection, members: &[Arc<Consumption>]) -> Result<Vec<Written>, Error> {
     let rows: Vec<_> =
         (1_i64..).zip(members).flat_map(|(place, member)| member.rows.iter().map(move |new| (place, new))).collect();
-    let guards = column(members, |member| guarded(member));
+    let changes = column(members, |member| member.projected.as_ref());
     let statement = "SELECT * FROM symbolon.consume($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)";
-    let winners: Vec<(i64, bool)> = sqlx::query_as(statement)
+    let results: Vec<(i64, bool, bool)> = sqlx::query_as(statement)
         .bind(column(members, |member| member.receipt.id))
-        .bind(column(members, |member| member.receipt.subscription))
-        .bind(column(&guards, |guard| guard.map(|each| each.home.name)))
-        .bind(column(&guards, |guard| guard.map(|each| each.id.as_str())))
-        .bind(column(&guards, |guard| guard.map(|each| each.stream.as_str())))
-        .bind(column(&guards, |guard| guard.map(|each| each.guard.epoch.cast_signed())))
-        .bind(column(&guards, |guard| guard.map(|each| each.guard.revision.cast_signed())))
-        .bind(column(&guards, |guard| guard.map(|each| i64::from(each.guard.index))))
-        .bind(column(&guards, |guard| guard.map(|each| matches!(each.change, Projection::Replace(_)))))
+        .bind(column(members, |member| &*member.receipt.subscription))
+        .bind(column(&changes, |change| change.map(|each| each.collection.name)))
+        .bind(column(&changes, |change| change.map(|each| each.id.as_str())))
+        .bind(column(&changes, |change| change.map(|each| each.stream.as_str())))
+        .bind(column(&changes, |change| change.map(|each| position(each).epoch.cast_signed())))
+        .bind(column(&changes, |change| change.map(|each| position(each).revision.cast_signed())))
+        .bind(column(&changes, |change| change.map(|each| i64::from(position(each).index))))
+        .bind(column(&changes, |change| change.map(|each| !matches!(each.change, Projection::Remove))))
         .bind(column(members, |member| document(member).map(|(schema, _)| schema)))
         .bind(column(members, |member| document(member).map(|(_, json)| json)))
         .bind(column(&rows, |(place, _)| *place))
@@ -103,9 +114,11 @@ async fn write(connection: &mut PgConnection, members: &[Arc<Consumption>]) -> R
         .bind(LEASE.as_secs_f64())
         .fetch_all(connection)
         .await?;
-    let mut won = vec![None; members.len()];
-    winners.into_iter().for_each(|(place, is_newest)| won[place as usize - 1] = Some(is_newest));
-    Ok(won)
+    let mut written = vec![Written::default(); members.len()];
+    for (place, is_first, is_newest) in results {
+        written[place as usize - 1] = Written { is_first, is_newest };
+    }
+    Ok(written)
 }
 
 pub(super) struct Receipts;
@@ -118,7 +131,7 @@ impl Work for Receipts {
         Box::pin(async move {
             let query = sqlx::query_scalar("SELECT symbolon.find_receipts($1, $2)")
                 .bind(column(&keys, |key| key.id))
-                .bind(column(&keys, |key| key.subscription));
+                .bind(column(&keys, |key| &*key.subscription));
             Ok(query.fetch_all(connection).await?)
         })
     }

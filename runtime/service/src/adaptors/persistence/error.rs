@@ -3,11 +3,14 @@
 use sqlx::postgres::PgDatabaseError;
 use symbolon_core::{Fault, Refusal};
 
-use crate::ports::store::{StoreError, unstorable};
+use symbolon_engine::ports::{StoreError, unstorable};
+
+/// A grant, table, column, function, type, constraint or schema is missing, or a column has another type.
+const SCHEMA_CODES: [&str; 8] = ["42501", "42P01", "42703", "42883", "42704", "42804", "42P10", "3F000"];
 
 pub(super) enum Error {
     /// A race or a lock. Loading again settles it.
-    Lost,
+    LostRace,
     Refused(Refusal),
     /// The tables or their grants do not fit one statement. Other statements may still work.
     Schema(String),
@@ -17,7 +20,7 @@ pub(super) enum Error {
 impl Error {
     pub(super) fn into_store_error(self) -> StoreError {
         match self {
-            Self::Lost => StoreError::Passing("the database gave up on a lock or a conflict".to_owned()),
+            Self::LostRace => StoreError::Passing("the database gave up on a lock or a conflict".to_owned()),
             Self::Refused(refusal) => StoreError::Permanent(refusal.to_string()),
             Self::Schema(cause) => StoreError::Outage(format!("{cause}; run `symbolon-admin migrate --check`")),
             Self::Store(error) => error,
@@ -62,14 +65,21 @@ fn from_sqlstate(refused: &PgDatabaseError) -> Error {
     let code = refused.code();
     let class = code.get(..2).unwrap_or_default();
     let routine = refused.routine().unwrap_or_default();
+    let is_stale_statement = code == "0A000" && routine == "RevalidateCachedQuery";
+    // A caller's text can cause these too, as a search term that is no valid `tsquery` does.
+    let may_be_input = ["42", "0A"].contains(&class) && !SCHEMA_CODES.contains(&code) && !is_stale_statement;
     // The message of a data exception, or of a raised one, may quote a value.
-    let message = if ["22", "P0"].contains(&class) { "a value was refused" } else { refused.message() };
+    let message = match class {
+        "22" | "P0" => "a value was refused",
+        _ if may_be_input && code != "42P05" => "the statement or a value in it was refused",
+        _ => refused.message(),
+    };
     let text = format!("SQLSTATE {code}: {message}");
 
     Error::Store(match (class, code) {
         // A race: a unique index of ours, a serialisation failure, a deadlock, or a lock that was not free.
-        (_, "23505") if refused.schema() == Some("symbolon") => return Error::Lost,
-        (_, "40001" | "40P01" | "55P03") => return Error::Lost,
+        (_, "23505") if refused.schema() == Some("symbolon") => return Error::LostRace,
+        (_, "40001" | "40P01" | "55P03") => return Error::LostRace,
 
         // The message: its data, a row-level policy that refuses it, or an error that its save swallowed.
         (_, "22021" | "22P05") => return Error::Refused(unstorable()),
@@ -83,8 +93,8 @@ fn from_sqlstate(refused: &PgDatabaseError) -> Error {
         (_, "26000" | "42P05") => {
             StoreError::Outage(format!("{text}; a connection pooler must support prepared statements"))
         }
-        (_, "0A000") if routine == "RevalidateCachedQuery" => StoreError::Outage(text),
-        ("42" | "3F" | "0A", _) | (_, "55000" | "55006") => return Error::Schema(text),
+        _ if is_stale_statement => StoreError::Outage(text),
+        _ if SCHEMA_CODES.contains(&code) => return Error::Schema(text),
         // The server has stopped writing, to keep its transaction ids from wrapping around.
         (_, "54000") if ["GetNewTransactionId", "GetNewMultiXactId"].contains(&routine) => StoreError::Outage(text),
         // Logins, a missing database, resources, disks, settings, a standby, and a server that starts or stops.

@@ -4,9 +4,11 @@ use sqlx::PgConnection;
 
 use super::columns::column;
 use super::error::Error;
-use crate::ports::store::Handlers;
+use symbolon_engine::ports::{HandlerList};
 
-pub(super) async fn record(connection: &mut PgConnection, handlers: Handlers) -> Result<(), Error> {
+/// A longer retention period does not bring back the receipts that were deleted under the shorter one. So `since` moves
+/// up to the oldest time that they still cover.
+pub(super) async fn record(connection: &mut PgConnection, handlers: HandlerList) -> Result<(), Error> {
     let statement = "WITH handler AS (
             SELECT * FROM unnest($1::text[], $2::text[]) h (subscription, kind) UNION SELECT '', ''
         ), dropped AS (
@@ -15,11 +17,12 @@ pub(super) async fn record(connection: &mut PgConnection, handlers: Handlers) ->
         )
         INSERT INTO symbolon.handlers AS known (subscription, kind, retention)
         SELECT subscription, kind, make_interval(secs => $3) FROM handler ORDER BY 1, 2
-        ON CONFLICT (subscription, kind) DO UPDATE SET retention = excluded.retention, is_current = true
+        ON CONFLICT (subscription, kind) DO UPDATE SET retention = excluded.retention, is_current = true,
+            since = greatest(known.since, now() - known.retention)
         WHERE NOT known.is_current OR ($4 AND known.retention <> excluded.retention)";
     sqlx::query(statement)
-        .bind(column(&handlers.subscriptions, |(name, _)| *name))
-        .bind(column(&handlers.subscriptions, |(_, kind)| *kind))
+        .bind(column(&handlers.subscriptions, |(name, _)| &**name))
+        .bind(column(&handlers.subscriptions, |(_, kind)| &**kind))
         .bind(handlers.retention.as_secs_f64())
         .bind(handlers.is_starting)
         .execute(connection)

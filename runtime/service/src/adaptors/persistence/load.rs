@@ -1,4 +1,4 @@
-//! Loading aggregates, with the outcomes and receipts of the commands that ask for them.
+//! Loading aggregates, with the outcomes and replies of the commands that ask for them.
 
 use std::sync::Arc;
 
@@ -11,7 +11,8 @@ use super::columns::{column, document};
 use super::error::Error;
 use super::table::{AnyTable, by_table};
 use super::transaction::{begin_snapshot, finish};
-use crate::ports::store::{Loaded, Lookup, Outcome, Receipt};
+use symbolon_engine::ports::{Outcome, StoredReply};
+use crate::storage::{Loaded, Lookup};
 
 pub(super) struct Loads;
 
@@ -22,7 +23,7 @@ impl Work for Loads {
     fn run(connection: &mut PgConnection, lookups: Arc<Vec<Lookup>>) -> BoxFuture<'_, Result<Vec<Loaded>, Error>> {
         Box::pin(async move {
             // A command's commit finds out if its state was newer than its version. A read has no commit.
-            if !lookups.iter().any(|lookup| lookup.command.is_none() && lookup.home.table.is_some()) {
+            if !lookups.iter().any(|lookup| lookup.command.is_none() && lookup.collection.own_table.is_some()) {
                 return load(connection, &lookups).await;
             }
             begin_snapshot(connection).await?;
@@ -36,11 +37,11 @@ async fn load(connection: &mut PgConnection, lookups: &[Lookup]) -> Result<Vec<L
     let rows = sqlx::query(
         "SELECT * FROM symbolon.load($1, $2, $3, $4, $5), (SELECT epoch, secret FROM symbolon.epoch LIMIT 1) e",
     )
-    .bind(column(lookups, |lookup| lookup.home.name))
+    .bind(column(lookups, |lookup| lookup.collection.name))
     .bind(column(lookups, |lookup| lookup.aggregate_id.as_str()))
-    .bind(column(lookups, |lookup| lookup.command.map(|command| command.caller)))
-    .bind(column(lookups, |lookup| lookup.command.map(|command| command.command_id)))
-    .bind(column(lookups, |lookup| lookup.command.map(|command| command.request_id)))
+    .bind(column(lookups, |lookup| Some(&*lookup.command.as_ref()?.caller)))
+    .bind(column(lookups, |lookup| Some(lookup.command.as_ref()?.command_id)))
+    .bind(column(lookups, |lookup| Some(lookup.command.as_ref()?.request_id)))
     .fetch_all(&mut *connection)
     .await?;
     let mut loaded = column(lookups, |_| Loaded::default());
@@ -49,11 +50,12 @@ async fn load(connection: &mut PgConnection, lookups: &[Lookup]) -> Result<Vec<L
             read(&row, loaded)?;
         }
     }
-    for (table, members) in by_table::<dyn AnyTable>(lookups.iter().map(|lookup| &*lookup.home).enumerate()) {
-        let states = table.load(connection, column(&members, |member| lookups[*member].aggregate_id.as_str())).await?;
-        members
-            .into_iter()
-            .for_each(|member| loaded[member].state = states.get(&lookups[member].aggregate_id).cloned());
+    let members = lookups.iter().zip(&mut loaded).map(|(lookup, loaded)| (&lookup.collection, (&*lookup.aggregate_id, loaded)));
+    for (table, members) in by_table::<dyn AnyTable, _>(members) {
+        let states = table.load(connection, column(&members, |(id, _)| *id)).await?;
+        for (id, loaded) in members {
+            loaded.state = states.get(id).cloned();
+        }
     }
     Ok(loaded)
 }
@@ -67,7 +69,7 @@ fn read(row: &PgRow, loaded: &mut Loaded) -> sqlx::Result<()> {
     loaded.version = version("version")?.unwrap_or(0);
     loaded.state = document(row.try_get("schema")?, row.try_get("state")?);
     if let Some(address) = row.try_get("address")? {
-        loaded.receipt = Some(Receipt { address, intent: bytes("intent")?, reply: bytes("reply")?.into() });
+        loaded.reply = Some(StoredReply { address, intent: bytes("intent")?, body: bytes("reply")?.into() });
     }
     if let Some(fingerprint) = row.try_get("fingerprint")? {
         loaded.outcomes.push(Outcome {

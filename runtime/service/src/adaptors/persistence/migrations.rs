@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, PgConnection};
 
+/// The table that lists which of the runtime's migrations have been applied.
 pub const RUNTIME_HISTORY: &str = "symbolon.runtime_migrations";
+/// The same for the context's own.
 pub const CONTEXT_HISTORY: &str = "symbolon.context_migrations";
 
 /// The runtime's own objects that the connected role cannot use, as after a restore without grants.
@@ -21,10 +23,17 @@ const UNGRANTED: &str = "
     WHERE nspname = 'symbolon' AND NOT has_function_privilege(p.oid, 'EXECUTE')
     ORDER BY 1";
 
+/// What [`embed_migrations!`](crate::embed_migrations) gives.
+pub struct EmbeddedMigrations(#[doc(hidden)] pub include_dir::Dir<'static>);
+
+/// One SQL file.
 #[derive(Clone)]
 pub struct Migration {
+    /// The file's name.
     pub name: String,
+    /// Its text.
     pub sql: String,
+    /// The SHA-256 of that text, in hexadecimal.
     pub checksum: String,
 }
 
@@ -35,9 +44,20 @@ impl Migration {
         let checksum = Sha256::digest(&sql).iter().map(|byte| format!("{byte:02x}")).collect();
         Self { name: name.to_owned(), sql, checksum }
     }
+
+    /// Whether a file of this name in `migrations/` is a migration. Editors and macOS leave files that begin with a dot.
+    pub fn is_file_name(name: &str) -> bool {
+        !name.starts_with('.') && name.to_ascii_lowercase().ends_with(".sql")
+    }
+
+    pub(crate) fn all_in(folder: &EmbeddedMigrations) -> Vec<Self> {
+        let files = folder.0.files().map(|file| (file.path().to_string_lossy(), file.contents()));
+        let migrations = files.filter(|(name, _)| Self::is_file_name(name));
+        migrations.map(|(name, sql)| Self::new(&name, &String::from_utf8_lossy(sql))).collect()
+    }
 }
 
-/// A released one never changes.
+/// The runtime's migrations, in order. A released one never changes.
 pub fn runtime() -> Vec<Migration> {
     vec![
         Migration::new("0001_commands.sql", include_str!("../../../migrations/0001_commands.sql")),

@@ -9,7 +9,7 @@ use symbolon_core::{BoxFuture, Uuid};
 use super::batch::Work;
 use super::columns::{column, stored_headers};
 use super::error::Error;
-use crate::ports::store::{Backlog, Claimed, LEASE, NewRow, Row, Settlement};
+use symbolon_engine::ports::{Backlog, Claimed, LEASE, NewRow, Row, Attempt};
 
 const CLAIM_ROWS: i32 = 512;
 const CLAIM_BYTES: i64 = 16 << 20;
@@ -61,28 +61,28 @@ impl Work for Timers {
     }
 }
 
-pub(super) struct Settlements;
+pub(super) struct Attempts;
 
-impl Work for Settlements {
-    type Member = Settlement;
+impl Work for Attempts {
+    type Member = Attempt;
     type Result = ();
 
     const PACE: Duration = Duration::from_millis(50);
 
-    fn run(connection: &mut PgConnection, settlements: Arc<Vec<Settlement>>) -> BoxFuture<'_, Result<Vec<()>, Error>> {
+    fn run(connection: &mut PgConnection, attempts: Arc<Vec<Attempt>>) -> BoxFuture<'_, Result<Vec<()>, Error>> {
         Box::pin(async move {
             sqlx::query("SELECT symbolon.settle($1, $2, $3, $4, $5, $6)")
-                .bind(column(&settlements, |each| each.id))
-                .bind(column(&settlements, |each| each.caller.as_str()))
-                .bind(column(&settlements, |each| each.generation.cast_signed()))
-                .bind(column(&settlements, |each| each.failure.as_ref().map(|setback| setback.error.as_str())))
-                .bind(column(&settlements, |each| {
-                    each.failure.as_ref().map_or(0.0, |setback| setback.wait.as_secs_f64())
+                .bind(column(&attempts, |each| each.id))
+                .bind(column(&attempts, |each| each.caller.as_str()))
+                .bind(column(&attempts, |each| each.generation.cast_signed()))
+                .bind(column(&attempts, |each| each.failure.as_ref().map(|failure| failure.error.as_str())))
+                .bind(column(&attempts, |each| {
+                    each.failure.as_ref().map_or(0.0, |failure| failure.wait.as_secs_f64())
                 }))
-                .bind(column(&settlements, |each| each.failure.as_ref().is_some_and(|setback| setback.in_doubt)))
+                .bind(column(&attempts, |each| each.failure.as_ref().is_some_and(|failure| failure.in_doubt)))
                 .execute(connection)
                 .await?;
-            Ok(vec![(); settlements.len()])
+            Ok(vec![(); attempts.len()])
         })
     }
 }

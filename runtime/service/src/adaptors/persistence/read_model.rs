@@ -6,11 +6,10 @@ use std::sync::Arc;
 use sqlx::PgConnection;
 use symbolon_core::{Aggregate, BoxFuture, Fault};
 
-use super::api::{ReadModel, Update};
 use super::error::Error;
-use super::table::{own_keeper, typed};
-use crate::aggregates::{Keeper, Projects};
-use crate::ports::store::{Projected, ReadsCopies, State};
+use super::own_tables::{ReadModel, Update};
+use super::table::own_mapping;
+use crate::storage::{Mapping, OwnTable, Projected, ReadModelStore, State, SummingStore};
 
 pub(super) trait AnyModel: Send + Sync {
     fn load<'a>(
@@ -26,6 +25,7 @@ pub(super) trait AnyModel: Send + Sync {
         changes: Vec<&'a Projected>,
     ) -> BoxFuture<'a, Result<(), Error>>;
 
+    #[cfg_attr(not(checkpoints), expect(dead_code))]
     fn ids<'a>(
         &'a self,
         connection: &'a mut PgConnection,
@@ -44,7 +44,7 @@ impl<M: ReadModel> AnyModel for M {
     ) -> BoxFuture<'a, Result<HashMap<String, State>, Error>> {
         Box::pin(async move {
             let found = ReadModel::load(self, connection, stream, &ids).await?;
-            Ok(found.into_iter().map(|(id, state)| (id, State::Own(Arc::new(state)))).collect())
+            Ok(found.into_iter().map(|(id, state)| (id, State::own(state))).collect())
         })
     }
 
@@ -55,8 +55,8 @@ impl<M: ReadModel> AnyModel for M {
     ) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
             changes.sort_by_key(|each| (&each.id, &each.stream));
-            let updates = changes.into_iter().map(|Projected { stream, id, guard, change, .. }| {
-                Ok(Update { stream, id, revision: guard.revision, change: change.try_map(typed)? })
+            let updates = changes.into_iter().map(|Projected { stream, id, position, change, .. }| {
+                Ok(Update { stream, id, revision: position.revision, change: change.as_ref().try_map(State::as_own)? })
             });
             let updates: Vec<_> = updates.collect::<Result<_, Fault>>()?;
             Ok(ReadModel::apply(self, connection, &updates).await?)
@@ -80,8 +80,11 @@ impl<M: ReadModel> AnyModel for M {
     }
 }
 
-impl<M: ReadModel> Projects<M::State> for M {
-    fn keeper(self) -> Keeper<M::State> {
-        own_keeper::<M, _>(Box::new(self) as Box<dyn AnyModel>, ReadsCopies::default())
+impl<M: ReadModel> ReadModelStore<M::State> for M {
+    fn mapping(self) -> Mapping<M::State> {
+        let adaptor: Box<dyn AnyModel> = Box::new(self);
+        own_mapping::<M, _>(OwnTable { adaptor: Arc::new(adaptor), load_reads_copies: false, save_reads_copies: false })
     }
 }
+
+impl<M: ReadModel> SummingStore<M::State> for M {}

@@ -9,15 +9,17 @@ use sqlx::query::QueryAs;
 use symbolon_wire::Bytes;
 
 use super::columns::{column, document, stored_headers};
-use super::connection::{Pool, run, with_connection};
+use super::connection::{run, with_connection};
 use super::error::Error;
-use super::table::{AnyTable, own};
+use super::store::Postgres;
+use super::table::{AnyTable, adaptor_of};
 use super::transaction::finish;
-use crate::ports::checkpoints::{CheckpointKey, NewCheckpoint, Part, Range, Scanned, Snapshots};
-use crate::ports::store::{Home, LEASE, Stored};
+use crate::checkpoints::{CheckpointKey, NewCheckpoint, Part, Range, ScannedAggregate, Snapshots};
+use symbolon_engine::ports::{LEASE, StoreFuture};
+use crate::storage::{Collection};
 
 const BYTES_AT_ONCE: usize = 8 << 20;
-/// Their size cannot be known.
+/// The size of a state in an own table cannot be known, so these are bounded by number.
 const OWN_STATES_AT_ONCE: usize = 250;
 const LONGEST_SNAPSHOT: Duration = Duration::from_secs(60 * 60);
 
@@ -46,9 +48,9 @@ pub(super) fn ranged<'q, T: for<'r> sqlx::FromRow<'r, sqlx::postgres::PgRow>>(
         .bind(range.limit as i64)
 }
 
-impl Snapshots for Pool {
-    fn make(&self, checkpoint: NewCheckpoint) -> Stored<'_, bool> {
-        let making = with_connection(self, LONGEST_SNAPSHOT, |connection| {
+impl Snapshots for Postgres {
+    fn make(&self, checkpoint: NewCheckpoint) -> StoreFuture<'_, bool> {
+        let making = with_connection(&self.pool, LONGEST_SNAPSHOT, |connection| {
             Box::pin(async move {
                 let begin = "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL enable_sort = off; SET LOCAL jit = off";
                 sqlx::raw_sql(begin).execute(&mut *connection).await?;
@@ -58,13 +60,13 @@ impl Snapshots for Pool {
         });
         Box::pin(async {
             match making.await {
-                Err(Error::Lost) => Ok(false),
+                Err(Error::LostRace) => Ok(false),
                 made => made.map_err(Error::into_store_error),
             }
         })
     }
 
-    fn read(&self, CheckpointKey { consumer, view, id }: CheckpointKey, part: Part) -> Stored<'_, Option<Bytes>> {
+    fn read(&self, CheckpointKey { reader, view, id }: CheckpointKey, part: Part) -> StoreFuture<'_, Option<Bytes>> {
         let (page, wants_items) = match part {
             Part::Summary => (None, false),
             Part::Manifest(page) => (Some(i64::from(page)), false),
@@ -75,48 +77,48 @@ impl Snapshots for Pool {
             FROM symbolon.checkpoints WHERE id = $1 AND consumer = $2 AND view = $3 AND expires_at > now()";
         let query = sqlx::query_scalar::<_, Option<Vec<u8>>>(select)
             .bind(id)
-            .bind(consumer)
+            .bind(reader.to_string())
             .bind(view)
             .bind(page)
             .bind(wants_items);
-        run(self, |connection| {
+        run(&self.pool, |connection| {
             Box::pin(async { Ok(query.fetch_optional(connection).await?.flatten().map(Bytes::from)) })
         })
     }
 
-    fn release(&self, CheckpointKey { consumer, view, id }: CheckpointKey) -> Stored<'_, ()> {
+    fn release(&self, CheckpointKey { reader, view, id }: CheckpointKey) -> StoreFuture<'_, ()> {
         let query = sqlx::query("DELETE FROM symbolon.checkpoints WHERE id = $1 AND consumer = $2 AND view = $3")
             .bind(id)
-            .bind(consumer)
+            .bind(reader.to_string())
             .bind(view);
-        run(self, |connection| Box::pin(async { Ok(query.execute(connection).await.map(drop)?) }))
+        run(&self.pool, |connection| Box::pin(async { Ok(query.execute(connection).await.map(drop)?) }))
     }
 }
 
 async fn make(
     connection: &mut PgConnection,
-    NewCheckpoint { key, life, most_live, marker, mut pager }: NewCheckpoint,
+    NewCheckpoint { key, lifetime, max_kept, marker, mut pager }: NewCheckpoint,
 ) -> Result<bool, Error> {
     let begin = "SELECT pg_try_advisory_xact_lock(hashtextextended('symbolon checkpoint ' || $1, 0)), epoch FROM symbolon.epoch";
-    let (is_alone, epoch): (bool, i64) = sqlx::query_as(begin).bind(key.consumer).fetch_one(&mut *connection).await?;
+    let (is_alone, epoch): (bool, i64) = sqlx::query_as(begin).bind(&*key.reader).fetch_one(&mut *connection).await?;
     if !is_alone {
         return Ok(false);
     }
     let make_room = "DELETE FROM symbolon.checkpoints WHERE consumer = $1 AND view = $2 AND (expires_at <= now() OR number IN
         (SELECT number FROM symbolon.checkpoints WHERE consumer = $1 AND view = $2 ORDER BY number DESC OFFSET $3 - 1))";
     sqlx::query(make_room)
-        .bind(key.consumer)
+        .bind(&*key.reader)
         .bind(key.view)
-        .bind(i64::from(most_live))
+        .bind(i64::from(max_kept))
         .execute(&mut *connection)
         .await?;
     let insert = "INSERT INTO symbolon.checkpoints (id, consumer, view, expires_at, summary) VALUES ($1, $2, $3, now(), '') RETURNING number";
     let number: i64 =
-        sqlx::query_scalar(insert).bind(key.id).bind(key.consumer).bind(key.view).fetch_one(&mut *connection).await?;
+        sqlx::query_scalar(insert).bind(key.id).bind(&*key.reader).bind(key.view).fetch_one(&mut *connection).await?;
 
     let mut pages = 0..;
-    while let Some((home, range)) = pager.next() {
-        let (aggregates, is_last) = scan(connection, &home, range).await?;
+    while let Some((collection, range)) = pager.next() {
+        let (aggregates, is_last) = scan(connection, &collection, range).await?;
         for (page, place) in pager.add(aggregates, is_last)?.into_iter().zip(&mut pages) {
             let insert = sqlx::query("INSERT INTO symbolon.checkpoint_pages VALUES ($1, $2, $3, $4)")
                 .bind(number)
@@ -128,7 +130,7 @@ async fn make(
     sqlx::query(complete)
         .bind(number)
         .bind(&pager.summary(epoch.unsigned_abs())[..])
-        .bind(life.as_secs_f64())
+        .bind(lifetime.as_secs_f64())
         .execute(&mut *connection)
         .await?;
     if let Some(marker) = marker {
@@ -145,12 +147,13 @@ async fn make(
 }
 
 /// Also says whether the range holds no more.
-async fn scan(connection: &mut PgConnection, home: &Home, mut range: Range) -> Result<(Vec<Scanned>, bool), Error> {
+async fn scan(connection: &mut PgConnection, collection: &Collection, mut range: Range) -> Result<(Vec<ScannedAggregate>, bool), Error> {
     let select =
         concat!("SELECT id, version, schema, state::text FROM symbolon.aggregates WHERE type = $6 AND ", in_range!());
-    range.limit = if home.table.is_some() { range.limit.min(OWN_STATES_AT_ONCE) } else { range.limit };
-    let (mut rows, mut bytes) = (Vec::<(String, i64, Option<i32>, Option<String>)>::new(), 0);
-    let mut reading = ranged(select, &range).bind(home.name).fetch(&mut *connection);
+    range.limit = if collection.own_table.is_some() { range.limit.min(OWN_STATES_AT_ONCE) } else { range.limit };
+    let mut rows = Vec::<(String, i64, Option<i32>, Option<String>)>::new();
+    let mut bytes = 0;
+    let mut reading = ranged(select, &range).bind(collection.name).fetch(&mut *connection);
     while bytes < BYTES_AT_ONCE
         && let Some(row) = reading.try_next().await?
     {
@@ -159,13 +162,13 @@ async fn scan(connection: &mut PgConnection, home: &Home, mut range: Range) -> R
     }
     drop(reading);
     let is_last = bytes < BYTES_AT_ONCE && rows.len() < range.limit;
-    let mut own_states = match own::<dyn AnyTable>(home) {
+    let mut own_states = match adaptor_of::<dyn AnyTable>(collection) {
         Some(table) => table.load(connection, column(&rows, |(id, ..)| id.as_str())).await?,
         None => Default::default(),
     };
     let scanned = |(id, version, schema, json): (String, i64, _, _)| {
         let state = own_states.remove(&id).or_else(|| document(schema, json));
-        (id, version.unsigned_abs(), state)
+        ScannedAggregate { id, version: version.unsigned_abs(), state }
     };
     Ok((rows.into_iter().map(scanned).collect(), is_last))
 }

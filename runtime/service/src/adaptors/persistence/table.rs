@@ -8,13 +8,9 @@ use sqlx::PgConnection;
 use symbolon_core::{Aggregate, BoxFuture, Fault, HandlerError};
 use symbolon_wire::Failure;
 
-use super::api::{SaveError, Table, Write};
 use super::error::Error;
-use crate::aggregates::{Keeper, Keeps};
-use crate::ports::store::{Home, ReadsCopies, State};
-
-/// An id, the version that it will have, and its state unless it is removed.
-type AnyWrite<'a> = (&'a str, u64, Option<&'a State>);
+use super::own_tables::{SaveError, Table, Write};
+use crate::storage::{AggregateStore, Collection, Mapping, OwnTable, State};
 
 pub(super) trait AnyTable: Send + Sync {
     fn load<'a>(
@@ -26,13 +22,8 @@ pub(super) trait AnyTable: Send + Sync {
     fn save<'a>(
         &'a self,
         connection: &'a mut PgConnection,
-        writes: Vec<AnyWrite<'a>>,
+        writes: Vec<Write<'a, State>>,
     ) -> BoxFuture<'a, Result<(), Error>>;
-}
-
-pub(super) fn typed<A: Any>(state: &State) -> Result<&A, Fault> {
-    let own = if let State::Own(own) = state { own.downcast_ref() } else { None };
-    own.ok_or_else(|| Fault::permanent("two types of aggregate have one name"))
 }
 
 impl<T: Table> AnyTable for T {
@@ -42,23 +33,20 @@ impl<T: Table> AnyTable for T {
         ids: Vec<&'a str>,
     ) -> BoxFuture<'a, Result<HashMap<String, State>, Error>> {
         Box::pin(async move {
-            Ok(Table::load(self, connection, &ids)
-                .await?
-                .into_iter()
-                .map(|(id, state)| (id, State::Own(Arc::new(state))))
-                .collect())
+            let found = Table::load(self, connection, &ids).await?;
+            Ok(found.into_iter().map(|(id, state)| (id, State::own(state))).collect())
         })
     }
 
     fn save<'a>(
         &'a self,
         connection: &'a mut PgConnection,
-        writes: Vec<AnyWrite<'a>>,
+        writes: Vec<Write<'a, State>>,
     ) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
             let writes = writes
                 .into_iter()
-                .map(|(id, version, state)| Ok(Write { id, version, state: state.map(typed).transpose()? }));
+                .map(|Write { id, version, state }| Ok(Write { id, version, state: state.map(State::as_own).transpose()? }));
             let writes: Vec<_> = writes.collect::<Result<_, Fault>>()?;
             Table::save(self, connection, &writes).await.map_err(|error| match error {
                 SaveError::Database(error) => error.into(),
@@ -72,36 +60,40 @@ impl<T: Table> AnyTable for T {
     }
 }
 
-impl<T: Table> Keeps<T::Aggregate> for T {
-    fn keeper(self) -> Keeper<T::Aggregate> {
-        let reads_copies = ReadsCopies { in_load: T::LOAD_READS_COPIES, in_save: T::SAVE_READS_COPIES };
-        own_keeper::<T, _>(Box::new(self) as Box<dyn AnyTable>, reads_copies)
+impl<T: Table> AggregateStore<T::Aggregate> for T {
+    fn mapping(self) -> Mapping<T::Aggregate> {
+        let adaptor: Box<dyn AnyTable> = Box::new(self);
+        own_mapping::<T, _>(OwnTable {
+            adaptor: Arc::new(adaptor),
+            load_reads_copies: T::LOAD_READS_COPIES,
+            save_reads_copies: T::SAVE_READS_COPIES,
+        })
     }
 }
 
-pub(super) fn own_keeper<T: Any, A: Aggregate>(
-    adaptor: impl Any + Send + Sync,
-    reads_copies: ReadsCopies,
-) -> Keeper<A> {
-    Keeper {
-        home: Arc::new(Home { name: A::NAME, keeper: TypeId::of::<T>(), table: Some(Arc::new(adaptor)), reads_copies }),
-        encode: |state| Ok(State::Own(Arc::new(state))),
-        decode: |state| typed(&state).cloned(),
+/// For values of type `A` in the table that a value of type `T` stands for.
+pub(super) fn own_mapping<T: Any, A: Aggregate>(table: OwnTable) -> Mapping<A> {
+    Mapping {
+        collection: Collection { name: A::NAME, identity: TypeId::of::<T>(), own_table: Some(table), add: None },
+        encode: |state| Ok(State::own(state)),
+        decode: |state| state.as_own().cloned(),
     }
 }
 
-pub(super) fn own<T: ?Sized + 'static>(home: &Home) -> Option<&T> {
-    Some(home.table.as_ref()?.downcast_ref::<Box<T>>()?)
+/// The collection's `dyn AnyTable` or `dyn AnyModel`, unless it keeps documents.
+pub(super) fn adaptor_of<T: ?Sized + 'static>(collection: &Collection) -> Option<&T> {
+    Some(collection.own_table.as_ref()?.adaptor.downcast_ref::<Box<T>>()?)
 }
 
-/// The members that have an own table, by table, in order of name so that locks are taken in one order.
-pub(super) fn by_table<'a, T: ?Sized + 'static>(
-    members: impl Iterator<Item = (usize, &'a Home)>,
-) -> Vec<(&'a T, Vec<usize>)> {
+/// Groups the members of a batch by their own table. Tables are in order of name, so that locks are taken in one order.
+pub(super) fn by_table<'a, T: ?Sized + 'static, Member>(
+    members: impl IntoIterator<Item = (&'a Collection, Member)>,
+) -> Vec<(&'a T, Vec<Member>)> {
     let mut tables = BTreeMap::new();
-    for (member, home) in members {
-        if let Some(table) = own(home) {
-            tables.entry((home.name, home.keeper)).or_insert_with(|| (table, Vec::new())).1.push(member);
+    for (collection, member) in members {
+        if let Some(table) = adaptor_of(collection) {
+            let (_, members) = tables.entry((collection.name, collection.identity)).or_insert((table, Vec::new()));
+            members.push(member);
         }
     }
     tables.into_values().collect()

@@ -13,31 +13,5 @@
     clippy::wrong_self_convention
 )]
 
-/// Checked codecs. Both directions apply the same rules, and name the field that breaks one.
-pub mod codec {
-    use symbolon_wire::{Codec, Invalid};
-
-    /// Marks the models that this crate can encode.
-    pub enum Marker {}
-
-    /// Checks and encodes a model, without an envelope.
-    pub fn encode<M: Codec<Marker>>(message: M) -> Result<Vec<u8>, Invalid> {
-        symbolon_wire::encode::<M::Wire>(message)
-    }
-
-    /// Decodes and checks a model, without an envelope.
-    pub fn decode<M: Codec<Marker>>(bytes: &[u8]) -> Result<M, Invalid> {
-        symbolon_wire::decode::<M::Wire>(bytes)
-    }
-
-    #[allow(unused_imports)]
-    use symbolon_wire::rules::*;
-    include!("codec/p_v1.rs");
-}
-
-#[doc(hidden)]
-pub mod wire {
-    pub mod p_v1 {
-        include!("wire/p_v1.rs");
-    }
-}
+pub mod codec;
+pub mod wire;

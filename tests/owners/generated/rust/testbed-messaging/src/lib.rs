@@ -13,166 +13,15 @@
     clippy::wrong_self_convention
 )]
 
-/// Registers a handler of `testbed.command.bump`.
-/// `store` keeps its aggregate.
-pub fn bump<H: ::testbed_model::BumpHandler, S>(
-    handler: H,
-    store: S,
-) -> symbolon_wire::CommandRegistration<H::Aggregate, S> {
-    kinds::BUMP
-        .command(
-            handler,
-            store,
-            |handler, cx, aggregate, command| Box::pin(
-                H::bump(handler, cx, aggregate, command),
-            ),
-        )
-}
+pub mod codec;
+pub mod wire;
 
-/// Registers a handler of `testbed.command.bump_row`.
-/// `store` keeps its aggregate.
-pub fn bump_row<H: ::testbed_model::BumpRowHandler, S>(
-    handler: H,
-    store: S,
-) -> symbolon_wire::CommandRegistration<H::Aggregate, S> {
-    kinds::BUMP_ROW
-        .command(
-            handler,
-            store,
-            |handler, cx, aggregate, command| Box::pin(
-                H::bump_row(handler, cx, aggregate, command),
-            ),
-        )
-}
+pub mod kinds;
+mod registrations;
+pub use self::registrations::*;
 
-/// Registers a handler of `testbed.event.bumped`.
-/// `name` is the subscription's durable identity.
-pub fn bumped<H: ::testbed_model::BumpedHandler>(
-    name: &'static str,
-    handler: H,
-) -> symbolon_wire::Subscription<H::Output> {
-    kinds::BUMPED
-        .subscription(
-            name,
-            handler,
-            |handler, cx, event| Box::pin(H::bumped(handler, cx, event)),
-        )
-}
-
-/// Registers a handler of `testbed.query.echo`.
-pub fn echo<H: ::testbed_model::EchoHandler>(
-    handler: H,
-) -> symbolon_wire::QueryRegistration {
-    kinds::ECHO
-        .query(handler, |handler, cx, query| Box::pin(H::echo(handler, cx, query)))
-}
-
-/// Registers a handler of `testbed.event.noted`.
-/// `name` is the subscription's durable identity.
-pub fn noted<H: ::testbed_model::NotedHandler>(
-    name: &'static str,
-    handler: H,
-) -> symbolon_wire::Subscription<H::Output> {
-    kinds::NOTED
-        .subscription(
-            name,
-            handler,
-            |handler, cx, event| Box::pin(H::noted(handler, cx, event)),
-        )
-}
-
-/// Registers a handler of `testbed.view.notes`.
-/// Each of the view's streams needs one. `store` keeps its aggregates.
-pub fn notes<H: ::testbed_model::NotesView, S>(
-    handler: H,
-    store: S,
-) -> symbolon_wire::ViewRegistration<H::Aggregate, S> {
-    kinds::NOTES.view(handler, store, H::notes)
-}
-
-/// Registers a handler of `testbed.query.secret`.
-pub fn secret<H: ::testbed_model::SecretHandler>(
-    handler: H,
-) -> symbolon_wire::QueryRegistration {
-    kinds::SECRET
-        .query(handler, |handler, cx, query| Box::pin(H::secret(handler, cx, query)))
-}
-
-/// Registers a handler of `testbed.view.totals`.
-/// Each of the view's streams needs one. `store` keeps its aggregates.
-pub fn totals<H: ::testbed_model::TotalsView, S>(
-    handler: H,
-    store: S,
-) -> symbolon_wire::ViewRegistration<H::Aggregate, S> {
-    kinds::TOTALS.view(handler, store, H::totals)
-}
-
-use symbolon_core as rt;
-
-/// The typed client of `testbed`. Its methods are those of the model's ports.
-#[derive(Clone)]
-pub struct Client {
-    transport: std::sync::Arc<dyn symbolon_wire::Transport>,
-}
-
-impl Client {
-    /// Sends through `transport`, which the runtime or the test kit supplies.
-    pub fn new(transport: std::sync::Arc<dyn symbolon_wire::Transport>) -> Self {
-        Self { transport }
-    }
-}
-
-impl ::testbed_model::TestbedQueries for Client {
-    fn echo(
-        &self,
-        call: rt::Call,
-        query: ::testbed_model::v1::Echo,
-    ) -> rt::BoxFuture<
-        '_,
-        Result<
-            ::testbed_model::v1::Echoed,
-            rt::CallError<::testbed_model::v1::Objection>,
-        >,
-    > {
-        kinds::ECHO.ask(&*self.transport, call, query)
-    }
-    fn secret(
-        &self,
-        call: rt::Call,
-        query: ::testbed_model::v1::Secret,
-    ) -> rt::BoxFuture<'_, Result<::testbed_model::v1::Echoed, rt::CallError>> {
-        kinds::SECRET.ask(&*self.transport, call, query)
-    }
-}
-
-impl ::testbed_model::TestbedCommands for Client {
-    fn bump(
-        &self,
-        call: rt::CommandCall,
-        command: ::testbed_model::v1::Bump,
-    ) -> rt::BoxFuture<
-        '_,
-        Result<
-            rt::Committed<::testbed_model::v1::Total>,
-            rt::CallError<::testbed_model::v1::Objection>,
-        >,
-    > {
-        kinds::BUMP.order(&*self.transport, call, command)
-    }
-    fn bump_row(
-        &self,
-        call: rt::CommandCall,
-        command: ::testbed_model::v1::BumpRow,
-    ) -> rt::BoxFuture<
-        '_,
-        Result<
-            rt::Committed<::testbed_model::v1::Total>,
-            rt::CallError<::testbed_model::v1::Objection>,
-        >,
-    > {
-        kinds::BUMP_ROW.order(&*self.transport, call, command)
-    }
-}
+mod client;
+pub use self::client::Client;
 
 /// All that this owner offers.
 pub static OWNER: symbolon_wire::Owner = symbolon_wire::Owner {
@@ -187,154 +36,18 @@ pub static OWNER: symbolon_wire::Owner = symbolon_wire::Owner {
         &kinds::SECRET.kind,
         &kinds::TOTALS.kind,
     ],
+    streams: &[
+        symbolon_wire::Stream {
+            view: "notes",
+            name: "counter",
+        },
+        symbolon_wire::Stream {
+            view: "totals",
+            name: "counter",
+        },
+        symbolon_wire::Stream {
+            view: "totals",
+            name: "row",
+        },
+    ],
 };
-
-/// Kind identifiers.
-pub mod kinds {
-    use symbolon_wire::{Kind, Role, Typed, Visibility, encode_staged};
-
-    /// `testbed.command.bump`
-    pub static BUMP: Typed<
-        crate::wire::p_v1::Bump,
-        crate::wire::p_v1::Total,
-        ::testbed_model::v1::Objection,
-    > = Typed::new(Kind {
-        owner: &crate::OWNER,
-        name: "bump",
-        key: "testbed.command.bump",
-        role: Role::Command,
-        visibility: Visibility::Public,
-        number: 10,
-        reply_number: 12,
-        streams: &[],
-        encode_staged: encode_staged::<crate::wire::p_v1::Bump>,
-    });
-
-    /// `testbed.command.bump_row`
-    pub static BUMP_ROW: Typed<
-        crate::wire::p_v1::BumpRow,
-        crate::wire::p_v1::Total,
-        ::testbed_model::v1::Objection,
-    > = Typed::new(Kind {
-        owner: &crate::OWNER,
-        name: "bump_row",
-        key: "testbed.command.bump_row",
-        role: Role::Command,
-        visibility: Visibility::Public,
-        number: 11,
-        reply_number: 13,
-        streams: &[],
-        encode_staged: encode_staged::<crate::wire::p_v1::BumpRow>,
-    });
-
-    /// `testbed.event.bumped`
-    pub static BUMPED: Typed<crate::wire::p_v1::Bumped> = Typed::new(Kind {
-        owner: &crate::OWNER,
-        name: "bumped",
-        key: "testbed.event.bumped",
-        role: Role::Event,
-        visibility: Visibility::Public,
-        number: 10,
-        reply_number: 0,
-        streams: &[],
-        encode_staged: encode_staged::<crate::wire::p_v1::Bumped>,
-    });
-
-    /// `testbed.query.echo`
-    pub static ECHO: Typed<
-        crate::wire::p_v1::Echo,
-        crate::wire::p_v1::Echoed,
-        ::testbed_model::v1::Objection,
-    > = Typed::new(Kind {
-        owner: &crate::OWNER,
-        name: "echo",
-        key: "testbed.query.echo",
-        role: Role::Query,
-        visibility: Visibility::Public,
-        number: 10,
-        reply_number: 10,
-        streams: &[],
-        encode_staged: encode_staged::<crate::wire::p_v1::Echo>,
-    });
-
-    /// `testbed.event.noted`
-    pub static NOTED: Typed<crate::wire::p_v1::Noted> = Typed::new(Kind {
-        owner: &crate::OWNER,
-        name: "noted",
-        key: "testbed.event.noted",
-        role: Role::Event,
-        visibility: Visibility::Public,
-        number: 11,
-        reply_number: 0,
-        streams: &[],
-        encode_staged: encode_staged::<crate::wire::p_v1::Noted>,
-    });
-
-    /// `testbed.view.notes`
-    pub static NOTES: Typed<crate::wire::p_v1::Remark> = Typed::new(Kind {
-        owner: &crate::OWNER,
-        name: "notes",
-        key: "testbed.view.notes",
-        role: Role::View,
-        visibility: Visibility::Public,
-        number: 10,
-        reply_number: 10,
-        streams: &["counter"],
-        encode_staged: encode_staged::<crate::wire::p_v1::Remark>,
-    });
-
-    /// `testbed.query.secret`
-    pub static SECRET: Typed<crate::wire::p_v1::Secret, crate::wire::p_v1::Echoed> = Typed::new(Kind {
-        owner: &crate::OWNER,
-        name: "secret",
-        key: "testbed.query.secret",
-        role: Role::Query,
-        visibility: Visibility::Gateway,
-        number: 11,
-        reply_number: 11,
-        streams: &[],
-        encode_staged: encode_staged::<crate::wire::p_v1::Secret>,
-    });
-
-    /// `testbed.view.totals`
-    pub static TOTALS: Typed<crate::wire::p_v1::Standing> = Typed::new(Kind {
-        owner: &crate::OWNER,
-        name: "totals",
-        key: "testbed.view.totals",
-        role: Role::View,
-        visibility: Visibility::Public,
-        number: 10,
-        reply_number: 10,
-        streams: &["counter", "row"],
-        encode_staged: encode_staged::<crate::wire::p_v1::Standing>,
-    });
-}
-
-/// Checked codecs. Both directions apply the same rules, and name the field that breaks one.
-pub mod codec {
-    use symbolon_wire::{Codec, Invalid};
-
-    /// Marks the models that this crate can encode.
-    pub enum Marker {}
-
-    /// Checks and encodes a model, without an envelope.
-    pub fn encode<M: Codec<Marker>>(message: M) -> Result<Vec<u8>, Invalid> {
-        symbolon_wire::encode::<M::Wire>(message)
-    }
-
-    /// Decodes and checks a model, without an envelope.
-    pub fn decode<M: Codec<Marker>>(bytes: &[u8]) -> Result<M, Invalid> {
-        symbolon_wire::decode::<M::Wire>(bytes)
-    }
-
-    #[allow(unused_imports)]
-    use symbolon_wire::rules::*;
-    include!("codec/p_v1.rs");
-}
-
-#[doc(hidden)]
-pub mod wire {
-    pub mod p_v1 {
-        include!("wire/p_v1.rs");
-    }
-}

@@ -23,7 +23,8 @@ pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {
 
 /// What the gateway serves.
 pub static ROUTES: symbolon_wire::http::Routes = {
-    use symbolon_wire::http;
+    #[allow(unused_imports)]
+    use symbolon_wire::http::{self, Exposed, Form, Parameter};
     http::Routes {
         routes: &[
             http::Route {
@@ -32,40 +33,14 @@ pub static ROUTES: symbolon_wire::http::Routes = {
                 request: &testbed_messaging::kinds::ECHO,
                 aggregate: None,
                 parameters: &[
-                    http::Parameter {
-                        names: ["number", "number"],
-                        in_path: Some("number"),
-                        form: http::Form::Text,
-                        is_list: false,
-                    },
-                    http::Parameter {
-                        names: ["data", "data"],
-                        in_path: None,
-                        form: http::Form::Text,
-                        is_list: false,
-                    },
-                    http::Parameter {
-                        names: ["behaviour", "behaviour"],
-                        in_path: None,
-                        form: http::Form::Enum,
-                        is_list: false,
-                    },
+                    Parameter::new("number", "number", Form::Text).in_path("number"),
+                    Parameter::new("data", "data", Form::Text),
+                    Parameter::new("behaviour", "behaviour", Form::Enum),
                 ],
                 maximums: &[],
                 roles: &[],
                 public: true,
-                exposed: &[
-                    http::Exposed {
-                        name: "actor",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "number",
-                        is_map: false,
-                        within: None,
-                    },
-                ],
+                exposed: &[Exposed::whole("actor"), Exposed::whole("number")],
                 etag: None,
             },
             http::Route {
@@ -77,13 +52,7 @@ pub static ROUTES: symbolon_wire::http::Routes = {
                 maximums: &[(["amount", "amount"], 1000)],
                 roles: &[],
                 public: false,
-                exposed: &[
-                    http::Exposed {
-                        name: "total",
-                        is_map: false,
-                        within: None,
-                    },
-                ],
+                exposed: &[Exposed::whole("total")],
                 etag: None,
             },
             http::Route {
@@ -95,18 +64,7 @@ pub static ROUTES: symbolon_wire::http::Routes = {
                 maximums: &[],
                 roles: &[],
                 public: false,
-                exposed: &[
-                    http::Exposed {
-                        name: "data",
-                        is_map: false,
-                        within: None,
-                    },
-                    http::Exposed {
-                        name: "actor",
-                        is_map: false,
-                        within: None,
-                    },
-                ],
+                exposed: &[Exposed::whole("data"), Exposed::whole("actor")],
                 etag: None,
             },
             http::Route {
@@ -115,12 +73,7 @@ pub static ROUTES: symbolon_wire::http::Routes = {
                 request: &testbed_messaging::kinds::BUMP,
                 aggregate: Some("id"),
                 parameters: &[
-                    http::Parameter {
-                        names: ["note", "note"],
-                        in_path: Some("note"),
-                        form: http::Form::Text,
-                        is_list: false,
-                    },
+                    Parameter::new("note", "note", Form::Text).in_path("note"),
                 ],
                 maximums: &[],
                 roles: &["a", "b"],

@@ -1,0 +1,15 @@
+//! The steps that every sort of message shares, from a work queue to a verdict.
+
+mod contain;
+mod outage;
+mod retry;
+mod sender;
+mod turns;
+mod worker;
+
+pub(crate) use contain::contain;
+pub(crate) use outage::{Setback, WorkQueue, check_age};
+pub(crate) use retry::Unfinished;
+pub(crate) use sender::{Inadmissible, verified_sender};
+pub(crate) use turns::Turns;
+pub(crate) use worker::{Pipeline, start_worker};

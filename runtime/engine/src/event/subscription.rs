@@ -1,0 +1,112 @@
+//! One event in one subscription.
+//!
+//! As with a command, the handler holds no connection. Its output is committed together with a receipt, and a receipt
+//! can be inserted only once. So the commit can safely be repeated, also when its answer was lost.
+
+use std::sync::Arc;
+
+use symbolon_core::{EventContext, Fault};
+
+use super::admission::Event;
+use super::share::Share;
+use crate::delivery::{Setback, Turns, WorkQueue, check_age, contain};
+use crate::ids::derived_id;
+use crate::manifest::Name;
+use crate::outbox::{Origin, Relay, Staging};
+use crate::ports::{Collection, Consumption, ConsumptionResult, NewRow, Projected, ReceiptKey, Store};
+use crate::registry::{Output, Subscription};
+use crate::telemetry::Handled;
+
+/// After this many lost races, an event is postponed.
+const MAX_LOST_RACES: usize = 16;
+
+/// What the subscriptions of one queue share.
+pub(super) struct Runner<C: Collection> {
+    pub(super) owner: Name,
+    pub(super) queue: WorkQueue,
+    pub(super) store: Arc<dyn Store<C>>,
+    pub(super) staging: Staging,
+    pub(super) relay: Arc<Relay>,
+    /// Two deliveries of one event take turns at an effect, so that the second finds the receipt of the first.
+    pub(super) effect_turns: Turns,
+}
+
+impl<C: Collection> Runner<C> {
+    pub(super) async fn run(&self, subscription: &Subscription<C>, share: &Share, event: &Event) -> Result<Handled, Setback> {
+        let slot = tokio::time::timeout(self.queue.node.limits.handler_timeout, share.take_slot(&*self.queue.outbox));
+        let Ok(Some(_slot)) = slot.await else { return Err(Setback::Busy) };
+
+        let receipt = ReceiptKey { id: event.cx.event_id, subscription: subscription.name.clone() };
+        let was_handled = || self.queue.retry_through_outage(|| self.store.has_receipt(receipt.clone()));
+
+        // Only an effect looks for its receipt first. Nobody sees any other handler run twice, so it saves the look-up.
+        let mut _turn = None;
+        if subscription.is_effect {
+            _turn = self.effect_turns.take(subscription.name.clone(), &event.cx.event_id.to_string()).await;
+            if was_handled().await? {
+                return Ok(Handled::Duplicate);
+            }
+        }
+        match self.queue.retry_through_outage(|| self.run_handler(subscription, receipt.clone(), event)).await {
+            Ok(consumption) => self.commit(Arc::new(consumption)).await,
+            // A duplicate that fails is no dead letter, since the event has taken effect.
+            Err(Setback::Failed(_)) if was_handled().await? => Ok(Handled::Duplicate),
+            Err(setback) => Err(setback),
+        }
+    }
+
+    async fn run_handler(
+        &self,
+        subscription: &Subscription<C>,
+        receipt: ReceiptKey,
+        event: &Event,
+    ) -> Result<Consumption<C>, Fault> {
+        let node = &*self.queue.node;
+        check_age(node, &*self.store, event.cx.event_id, event.cx.occurred_at).await?;
+        let idempotency_key = derived_id(event.cx.event_id, &[node.context(), &subscription.name]);
+        let cx = EventContext { idempotency_key, now: node.clock.now(), ..event.cx.clone() };
+
+        let output = contain(node.limits.handler_timeout, subscription.handler.handle(&cx, event.payload.clone())).await??;
+
+        match output {
+            Output::Staged(staged) => {
+                let origin = Origin {
+                    id: idempotency_key,
+                    subscription: &subscription.name,
+                    time: cx.occurred_at,
+                    stream: &cx.stream,
+                    aggregate_id: &cx.aggregate_id,
+                    position: event.position,
+                    correlation_id: &cx.correlation_id,
+                    causation_id: cx.event_id,
+                };
+                Ok(Consumption { receipt, rows: self.staging.rows(&origin, staged)?, projected: None })
+            }
+            Output::Projection(change) => {
+                let no_read_model = || Fault::permanent("the subscription gave a projection, but has no read model");
+                let projected = Projected {
+                    collection: subscription.read_model.clone().ok_or_else(no_read_model)?,
+                    stream: format!("{}.{}", self.owner, cx.stream),
+                    id: cx.aggregate_id,
+                    position: event.position,
+                    change,
+                };
+                Ok(Consumption { receipt, rows: Vec::new(), projected: Some(projected) })
+            }
+        }
+    }
+
+    async fn commit(&self, consumption: Arc<Consumption<C>>) -> Result<Handled, Setback> {
+        for _ in 0..MAX_LOST_RACES {
+            match self.queue.retry_through_outage(|| self.store.consume(Arc::clone(&consumption))).await? {
+                ConsumptionResult::Committed => {
+                    consumption.rows.iter().filter_map(NewRow::to_send_now).for_each(|row| self.relay.send_now(row));
+                    return Ok(Handled::Ok);
+                }
+                ConsumptionResult::Duplicate => return Ok(Handled::Duplicate),
+                ConsumptionResult::LostRace => {}
+            }
+        }
+        Err(Setback::Busy)
+    }
+}

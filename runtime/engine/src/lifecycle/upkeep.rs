@@ -1,0 +1,73 @@
+//! Recording what the context handles, measuring the outbox's backlog, and deleting what has expired.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use crate::backoff::Backoff;
+use crate::clock::MAX_CLOCK_LEAD;
+use crate::manifest::Name;
+use crate::node::Node;
+use crate::ports::{Collection, HandlerList, Store};
+
+const HANDLERS_INTERVAL: Duration = Duration::from_secs(60);
+const BACKLOG_INTERVAL: Duration = Duration::from_secs(5);
+const PURGE_INTERVAL: Duration = Duration::from_secs(60);
+/// How readiness names the record of handlers, until that has been written.
+const HANDLERS: &str = "the record of its subscriptions";
+
+/// `subscriptions` holds each one's name, and its event's key.
+pub(super) fn start<C: Collection>(node: Arc<Node>, store: Arc<dyn Store<C>>, subscriptions: Vec<(Name, Name)>) {
+    node.readiness.set_down(HANDLERS);
+    Arc::clone(&node).spawn_work(async move {
+        let store = &*store;
+        let all = async {
+            tokio::join!(record_handlers(&node, store, subscriptions), watch_backlog(&node, store), purge(&node, store))
+        };
+        node.draining.run_until_cancelled(all).await;
+    });
+}
+
+/// It is repeated, since a replica of another release may have recorded a subscription of ours as dropped.
+async fn record_handlers<C: Collection>(node: &Node, store: &dyn Store<C>, subscriptions: Vec<(Name, Name)>) {
+    let mut is_starting = true;
+    let mut backoff = Backoff::short();
+    loop {
+        let handlers = HandlerList { subscriptions: subscriptions.clone(), retention: node.limits.retention, is_starting };
+        if store.record_handlers(handlers).await.is_ok() {
+            is_starting = false;
+            node.readiness.set_up(HANDLERS);
+            sleep(HANDLERS_INTERVAL).await;
+        } else {
+            backoff.wait().await;
+        }
+    }
+}
+
+async fn watch_backlog<C: Collection>(node: &Node, store: &dyn Store<C>) {
+    loop {
+        if let Ok(backlog) = store.backlog().await {
+            node.metrics.outbox_pending.set(backlog.rows.cast_signed());
+            node.metrics.outbox_oldest_seconds.set(backlog.oldest.as_secs().cast_signed());
+            if backlog.rows == 0 {
+                store.until_due().await;
+            }
+        }
+        sleep(BACKLOG_INTERVAL).await;
+    }
+}
+
+async fn purge<C: Collection>(node: &Node, store: &dyn Store<C>) {
+    // A message counts as young until its own time is `retention` ago, and that time may lie ahead of ours. Its outcome
+    // or receipt must last at least as long.
+    let kept_for = node.limits.retention.saturating_add(MAX_CLOCK_LEAD).saturating_add(node.limits.clock_skew);
+    loop {
+        match store.purge(kept_for).await {
+            Ok(0) => {}
+            Ok(_) => continue,
+            Err(error) => tracing::warn!(?error, "what has expired cannot be deleted now"),
+        }
+        sleep(PURGE_INTERVAL).await;
+    }
+}

@@ -1,0 +1,36 @@
+//! Bounds on one replica.
+
+use std::time::Duration;
+
+/// Bounds on one replica.
+#[derive(Clone, Debug)]
+pub struct Limits {
+    /// Messages being handled at once, for each queue.
+    pub concurrency: u16,
+    /// Calls waiting for an answer at once.
+    pub calls_in_flight: u16,
+    /// The largest message that is sent or accepted.
+    pub message_bytes: usize,
+    /// How long one run of a handler may take.
+    pub handler_timeout: Duration,
+    /// How far past its deadline a message is still answered, since clocks differ.
+    pub clock_skew: Duration,
+    /// How long a stopping replica waits for its handlers.
+    pub drain_timeout: Duration,
+    /// How long outcomes, receipts and published outbox rows are kept.
+    pub retention: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            concurrency: 256,
+            calls_in_flight: 1024,
+            message_bytes: 4 << 20,
+            handler_timeout: Duration::from_secs(60),
+            clock_skew: Duration::from_secs(5),
+            drain_timeout: Duration::from_secs(20),
+            retention: Duration::from_secs(30 * 24 * 60 * 60),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Which statement, or which batch, each of the store's methods goes to.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use symbolon_core::BoxFuture;
+use symbolon_engine::ports::{
+    Attempt, Backlog, Claimed, CommitResult, ConsumptionResult, HandlerList, NewRow, Outbox, ReceiptKey, Store,
+    StoreFuture, StreamState,
+};
+
+use super::batch::Batcher;
+use super::connection::{self, Pool};
+use super::{commit, consume, handlers, load, outbox, projected, purge};
+use crate::storage::{Collection, Commit, Consumption, Loaded, Lookup, State};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A context's database on PostgreSQL.
+pub struct Postgres {
+    pub(super) pool: Pool,
+    loads: Batcher<load::Loads>,
+    commits: Batcher<commit::Commits>,
+    receipts: Batcher<consume::Receipts>,
+    consumptions: Batcher<consume::Consumptions>,
+    projected_reads: Batcher<projected::ProjectedReads>,
+    timers: Batcher<outbox::Timers>,
+    attempts: Batcher<outbox::Attempts>,
+}
+
+impl Postgres {
+    /// Opens no connection. `None` if `url` is not a `postgres://` URL.
+    pub fn new(url: &str, connections: u32) -> Option<Self> {
+        let options: PgConnectOptions = url.parse().ok().filter(|_| url.starts_with("postgres"))?;
+        // PgBouncer refuses this start-up parameter, and the server's default loses no digit.
+        let options = options.extra_float_digits(None);
+        let pool = PgPoolOptions::new().max_connections(connections.max(1)).acquire_timeout(ACQUIRE_TIMEOUT);
+        let pool = Pool::new(pool.test_before_acquire(false).connect_lazy_with(options));
+        Some(Self {
+            loads: Batcher::start(&pool),
+            commits: Batcher::start(&pool),
+            receipts: Batcher::start(&pool),
+            consumptions: Batcher::start(&pool),
+            projected_reads: Batcher::start(&pool),
+            timers: Batcher::start(&pool),
+            attempts: Batcher::start(&pool),
+            pool,
+        })
+    }
+}
+
+impl Store<Collection> for Postgres {
+    fn load(&self, lookup: Lookup) -> StoreFuture<'_, Loaded> {
+        Box::pin(self.loads.submit(lookup))
+    }
+
+    fn commit(&self, commit: Commit) -> StoreFuture<'_, CommitResult> {
+        Box::pin(self.commits.submit(commit))
+    }
+
+    fn has_receipt(&self, key: ReceiptKey) -> StoreFuture<'_, bool> {
+        Box::pin(self.receipts.submit(key))
+    }
+
+    fn consume(&self, consumption: Arc<Consumption>) -> StoreFuture<'_, ConsumptionResult> {
+        Box::pin(self.consumptions.submit(consumption))
+    }
+
+    fn read_projected(&self, collection: Collection, id: String) -> StoreFuture<'_, Vec<StreamState<State>>> {
+        Box::pin(self.projected_reads.submit(projected::Wanted { collection, id }))
+    }
+
+    fn record_handlers(&self, handlers: HandlerList) -> StoreFuture<'_, ()> {
+        connection::run(&self.pool, |connection| Box::pin(handlers::record(connection, handlers)))
+    }
+
+    fn purge(&self, retention: Duration) -> StoreFuture<'_, u64> {
+        connection::run(&self.pool, move |connection| Box::pin(purge::purge(connection, retention)))
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.pool.close())
+    }
+}
+
+impl Outbox for Postgres {
+    fn add_timer(&self, timer: NewRow) -> StoreFuture<'_, ()> {
+        Box::pin(self.timers.submit(timer))
+    }
+
+    fn until_due(&self) -> BoxFuture<'_, ()> {
+        Box::pin(tokio::time::sleep(POLL_INTERVAL))
+    }
+
+    fn claim(&self) -> StoreFuture<'_, Option<Vec<Claimed>>> {
+        connection::run(&self.pool, |connection| Box::pin(outbox::claim(connection)))
+    }
+
+    fn record_attempt(&self, attempt: Attempt) -> StoreFuture<'_, ()> {
+        Box::pin(self.attempts.submit(attempt))
+    }
+
+    fn backlog(&self) -> StoreFuture<'_, Backlog> {
+        connection::run(&self.pool, |connection| Box::pin(outbox::backlog(connection)))
+    }
+
+    fn ping(&self) -> StoreFuture<'_, ()> {
+        connection::ping(&self.pool)
+    }
+}

@@ -1,0 +1,204 @@
+//! A context's data in memory, under the same rules of uniqueness and order as PostgreSQL's tables.
+//!
+//! What a context keeps in its own tables is kept here too, and those tables' SQL does not run.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use symbolon_core::staged::Change;
+use symbolon_core::{Projection, Timestamp, Uuid};
+use symbolon_engine::Name;
+use symbolon_engine::ports::{
+    CommitResult, ConsumptionResult, NewOutcome, Outcome, Position, ReceiptKey, StoreError, StreamState, unstorable,
+};
+use symbolon_runtime::checkpoints::{CheckpointKey, FollowRecord, Page};
+use symbolon_runtime::storage::{Commit, Consumption, Loaded, Lookup, Projected, State};
+use symbolon_wire::Bytes;
+use tokio::time::Instant;
+
+use crate::outbox::OutboxTable;
+
+/// A collection's name, and an id in it.
+type Key = (&'static str, String);
+
+#[derive(Default)]
+pub(crate) struct Tables {
+    pub(crate) epoch: u64,
+    pub(crate) aggregates: BTreeMap<Key, StoredAggregate>,
+    /// By caller and command id, each with the time of its commit.
+    outcomes: HashMap<(Name, Uuid), Vec<(Outcome, Instant)>>,
+    pub(crate) receipts: HashMap<ReceiptKey, Instant>,
+    /// Each id's items, by stream.
+    pub(crate) read_models: BTreeMap<Key, BTreeMap<String, Item>>,
+    /// All that have been committed, in order.
+    pub(crate) increments: Vec<State>,
+    pub(crate) outbox: OutboxTable,
+    /// The newest is first.
+    pub(crate) checkpoints: Vec<StoredCheckpoint>,
+    /// By the view's key, each with the name of the read model that follows it.
+    pub(crate) follows: HashMap<&'static str, (&'static str, FollowRecord)>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct StoredAggregate {
+    pub(crate) version: u64,
+    pub(crate) state: Option<State>,
+}
+
+/// One id of one stream in a read model.
+#[derive(Clone, Default)]
+pub(crate) struct Item {
+    pub(crate) position: Position,
+    pub(crate) event_at: Option<Timestamp>,
+    /// `None` if it was removed.
+    pub(crate) state: Option<State>,
+    /// It has had an increment that only its table's SQL could have added.
+    pub(crate) lacks_increment: bool,
+}
+
+pub(crate) struct StoredCheckpoint {
+    pub(crate) key: CheckpointKey,
+    pub(crate) expires_at: Instant,
+    pub(crate) summary: Bytes,
+    pub(crate) pages: Vec<Page>,
+}
+
+/// How much a context's database holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Totals {
+    /// Commands that succeeded.
+    pub successes: usize,
+    /// Commands whose refusal is stored.
+    pub rejections: usize,
+    /// Events, commands and updates in the outbox, published or not.
+    pub staged: usize,
+    /// The sum of all aggregates' versions.
+    pub versions: u64,
+}
+
+fn is_unstorable(state: &State) -> bool {
+    matches!(state, State::Document { json, .. } if json.replace(r"\\", "").contains(r"\u0000"))
+}
+
+impl Tables {
+    pub(crate) fn load(&self, lookup: Lookup) -> Loaded {
+        let key = (lookup.collection.name, lookup.aggregate_id);
+        let StoredAggregate { version, state } = self.aggregates.get(&key).cloned().unwrap_or_default();
+        let mut loaded = Loaded { epoch: self.epoch, version, state, ..Loaded::default() };
+        if let Some(command) = lookup.command {
+            loaded.reply = self.outbox.find(command.request_id, &command.caller);
+            let outcomes = self.outcomes.get(&(command.caller, command.command_id));
+            loaded.outcomes = outcomes.into_iter().flatten().map(|(outcome, _)| outcome.clone()).collect();
+        }
+        loaded
+    }
+
+    pub(crate) fn commit(&mut self, commit: Commit) -> CommitResult {
+        let Commit { collection, aggregate_id, command, new_outcome, rows } = commit;
+        let mut replies = rows.iter().filter(|new| new.reply.is_some());
+        if replies.any(|new| self.outbox.find(new.row.id, &new.row.caller).is_some()) {
+            return CommitResult::LostRace;
+        }
+        if let Some(NewOutcome { loaded_version, change, outcome }) = new_outcome {
+            let aggregate = self.aggregates.entry((collection.name, aggregate_id)).or_default();
+            let outcomes = self.outcomes.entry((command.caller, command.command_id)).or_default();
+            let clashes = |(stored, _): &(Outcome, _)| {
+                stored.fingerprint == outcome.fingerprint || (stored.version.is_some() && outcome.version.is_some())
+            };
+            if aggregate.version != loaded_version || outcomes.iter().any(clashes) {
+                return CommitResult::LostRace;
+            }
+            if let Some(change) = change {
+                match change {
+                    Change::Save(state) if is_unstorable(&state) => return CommitResult::Refused(unstorable()),
+                    Change::Save(state) => aggregate.state = Some(state),
+                    Change::Remove => aggregate.state = None,
+                    Change::Keep => {}
+                }
+                aggregate.version += 1;
+            }
+            outcomes.push((outcome, Instant::now()));
+        }
+        rows.iter().for_each(|row| self.outbox.insert(row));
+        CommitResult::Committed
+    }
+
+    pub(crate) fn consume(&mut self, consumption: &Consumption, now: Timestamp) -> Result<ConsumptionResult, StoreError> {
+        let is_duplicate = self.receipts.contains_key(&consumption.receipt);
+        if let Some(projected) = &consumption.projected {
+            match &projected.change {
+                Projection::Replace(state) if is_unstorable(state) => {
+                    return Err(StoreError::Permanent(unstorable().to_string()));
+                }
+                Projection::Replace(state) => self.replace(projected, Some(state.clone()), now),
+                Projection::Remove => self.replace(projected, None, now),
+                Projection::Add(_) if is_duplicate => {}
+                Projection::Add(increment) => self.add(projected, increment)?,
+            }
+        }
+        if is_duplicate {
+            return Ok(ConsumptionResult::Duplicate);
+        }
+        self.receipts.insert(consumption.receipt.clone(), Instant::now());
+        consumption.rows.iter().for_each(|row| self.outbox.insert(row));
+        Ok(ConsumptionResult::Committed)
+    }
+
+    fn replace(&mut self, projected: &Projected, state: Option<State>, now: Timestamp) {
+        let Projected { collection, stream, id, position, .. } = projected;
+        let owner_of = |key: &str| key.split('.').next().map(str::to_owned);
+        let is_from_before_a_restore = self.follows.iter().any(|(view, (model, record))| {
+            *model == collection.name && record.epoch > position.epoch && owner_of(view) == owner_of(stream)
+        });
+        let streams = self.read_models.entry((collection.name, id.clone())).or_default();
+        if !is_from_before_a_restore && streams.get(stream).is_none_or(|item| item.position < *position) {
+            let item = Item { position: *position, event_at: Some(now), state, lacks_increment: false };
+            streams.insert(stream.clone(), item);
+        }
+    }
+
+    fn add(&mut self, projected: &Projected, increment: &State) -> Result<(), StoreError> {
+        let streams = self.read_models.entry((projected.collection.name, projected.id.clone())).or_default();
+        let item = streams.entry(projected.stream.clone()).or_default();
+        match (projected.collection.add, &item.state) {
+            (Some(add), Some(total)) => item.state = Some(add(total, increment)?),
+            (Some(_), None) => item.state = Some(increment.clone()),
+            (None, _) => item.lacks_increment = true,
+        }
+        self.increments.push(increment.clone());
+        Ok(())
+    }
+
+    pub(crate) fn read_projected(&self, model: &'static str, id: String) -> Result<Vec<StreamState<State>>, StoreError> {
+        let mut found = Vec::new();
+        for (stream, item) in self.read_models.get(&(model, id)).into_iter().flatten() {
+            if item.lacks_increment {
+                return Err(StoreError::Permanent(format!(
+                    "the test kit runs no SQL, so it cannot add a `Projection::Add` to `{model}`; return an `Increment`"
+                )));
+            }
+            let revision = item.position.revision;
+            found.extend(item.state.clone().map(|state| StreamState { stream: stream.clone(), revision, state }));
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn purge(&mut self, retention: Duration) -> usize {
+        let mut deleted = self.receipts.extract_if(|_, at| at.elapsed() > retention).count();
+        for outcomes in self.outcomes.values_mut() {
+            deleted += outcomes.extract_if(.., |(_, at)| at.elapsed() > retention).count();
+        }
+        deleted + self.outbox.purge(retention)
+    }
+
+    pub(crate) fn totals(&self) -> Totals {
+        let outcomes = || self.outcomes.values().flatten().map(|(outcome, _)| outcome);
+        Totals {
+            successes: outcomes().filter(|outcome| outcome.version.is_some()).count(),
+            rejections: outcomes().filter(|outcome| outcome.version.is_none()).count(),
+            staged: self.outbox.staged(),
+            versions: self.aggregates.values().map(|aggregate| aggregate.version).sum(),
+        }
+    }
+}
