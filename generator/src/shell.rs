@@ -7,4 +7,3 @@ pub(crate) fn shell_word(text: &str) -> String {
         false => format!("'{}'", text.replace('\'', r"'\''")),
     }
 }
-

@@ -72,3 +72,61 @@
 //!     }
 //! }
 //! ```
+//!
+//! An aggregate records its own owner's events, and no other's:
+//!
+//! ```
+//! # use symbolon_core::*;
+//! # #[derive(Clone)] struct Plan;
+//! impl Aggregate for Plan {
+//!     const NAME: &'static str = "plan";
+//!     const OWNER: Option<&'static str> = Some("testbed");
+//! }
+//! Repository::<Plan>::new(None, 0).record(testbed_model::v1::Noted::default());
+//! ```
+//!
+//! ```compile_fail,E0080
+//! # use symbolon_core::*;
+//! # #[derive(Clone)] struct Plan;
+//! impl Aggregate for Plan {
+//!     const NAME: &'static str = "plan";
+//!     const OWNER: Option<&'static str> = Some("practice");
+//! }
+//! Repository::<Plan>::new(None, 0).record(testbed_model::v1::Noted::default());
+//! ```
+//!
+//! Documents take states, and no increments:
+//!
+//! ```
+//! # use symbolon_core::*;
+//! # use symbolon_runtime::{Documents, Service};
+//! # #[derive(Clone, serde::Serialize, serde::Deserialize)] struct Count;
+//! # impl Aggregate for Count { const NAME: &'static str = "count"; }
+//! # impl Document for Count {}
+//! # impl std::ops::Add for Count { type Output = Self; fn add(self, _: Self) -> Self { self } }
+//! impl testbed_model::BumpedHandler for Count {
+//!     type Output = Projection<Count>;
+//!     async fn bumped(&self, _: &EventContext, _: testbed_model::v1::Bumped) -> Result<Self::Output, Fault> {
+//!         Err(Fault::permanent("unused"))
+//!     }
+//! }
+//! let registration = testbed_messaging::bumped("count", Count).kept_in(Documents);
+//! let _ = Service::builder(symbolon_tests::LISTENER).register(registration);
+//! ```
+//!
+//! ```compile_fail,E0277
+//! # use symbolon_core::*;
+//! # use symbolon_runtime::{Documents, Service};
+//! # #[derive(Clone, serde::Serialize, serde::Deserialize)] struct Count;
+//! # impl Aggregate for Count { const NAME: &'static str = "count"; }
+//! # impl Document for Count {}
+//! # impl std::ops::Add for Count { type Output = Self; fn add(self, _: Self) -> Self { self } }
+//! impl testbed_model::BumpedHandler for Count {
+//!     type Output = Increment<Count>;
+//!     async fn bumped(&self, _: &EventContext, _: testbed_model::v1::Bumped) -> Result<Self::Output, Fault> {
+//!         Err(Fault::permanent("unused"))
+//!     }
+//! }
+//! let registration = testbed_messaging::bumped("count", Count).kept_in(Documents);
+//! let _ = Service::builder(symbolon_tests::LISTENER).register(registration);
+//! ```

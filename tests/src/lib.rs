@@ -50,8 +50,12 @@ pub fn metric(text: &str, name: &str, label: &str) -> f64 {
 }
 
 pub async fn http(address: impl std::fmt::Display, path: &str) -> Option<(u16, String)> {
-    let client =
-        symbolon_runtime::adaptors::http_client(None).unwrap().no_proxy().timeout(Duration::from_secs(5)).build().unwrap();
+    let client = symbolon_runtime::adaptors::http_client(None)
+        .unwrap()
+        .no_proxy()
+        .timeout(Duration::from_secs(5))
+        .build()
+        .unwrap();
     let response = client.get(format!("http://{address}{path}")).send().await.ok()?;
     Some((response.status().as_u16(), response.text().await.ok()?))
 }

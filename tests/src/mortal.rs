@@ -7,8 +7,8 @@ use symbolon_core::BoxFuture;
 use symbolon_engine::Ports;
 use symbolon_engine::clock::Clock;
 use symbolon_engine::ports::{
-    Attempt, Backlog, Broker, BrokerError, Claimed, CommitResult, Consumer, ConsumptionResult, HandlerList, Message, NewRow, Outbox, Published,
-    ReceiptKey, Store, StoreFuture, StreamState, Updates,
+    Attempt, Backlog, Broker, BrokerError, Claimed, CommitResult, Consumer, ConsumptionResult, HandlerList, Message,
+    NewRow, Outbox, Published, ReceiptKey, Store, StoreFuture, StreamState, Updates,
 };
 use symbolon_runtime::adaptors::{Amqp, Postgres};
 use symbolon_runtime::storage::{Collection, Commit, Consumption, Loaded, Lookup, State};
@@ -91,7 +91,6 @@ impl Outbox for Mortal<Arc<Postgres>> {
     fn ping(&self) -> StoreFuture<'_, ()> {
         self.inner.ping()
     }
-
 }
 
 impl Store<Collection> for Mortal<Arc<Postgres>> {

@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use symbolon_wire::Role;
 
 use super::items::{Mention, Place};
-use super::names::Service;
 use super::modules::{Layer, ModuleId};
 use super::names::Meaning;
+use super::names::Service;
 use super::vocabulary::Sort;
 use crate::diagnostics::{Code, Diagnostic};
 

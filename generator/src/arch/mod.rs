@@ -20,8 +20,8 @@ use crate::diagnostics::{Code, Diagnostic, Diagnostics, Stop};
 use crate::project::Project;
 use crate::tree::Tree;
 use modules::Modules;
-use workspaces::Workspaces;
 use vocabulary::Vocabulary;
+use workspaces::Workspaces;
 
 /// syn's parser recurses as deeply as an expression nests.
 const STACK_BYTES: usize = 512 << 20;

@@ -50,4 +50,3 @@ impl Target {
         self.is_library() || self.kind == ["bin"]
     }
 }
-

@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use heck::ToSnakeCase;
 
 use super::items::{Declared, Place};
-use super::names::Service;
 use super::modules::Layer;
 use super::names::Meaning;
+use super::names::Service;
 use super::vocabulary::Sort;
 use crate::diagnostics::{Code, Diagnostic};
 use crate::model::{Shape, Type};

@@ -1,8 +1,8 @@
 //! Checks a JSON file against its schema. serde would stop at the first problem, and give no span.
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use jsonc_parser::ast;

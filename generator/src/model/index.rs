@@ -102,7 +102,6 @@ impl<'a> Index<'a> {
         let (file, path) = self.descriptors[id].0.place();
         self.contracts.span(&file, path, &[step::NAME])
     }
-
 }
 
 fn well_known(full_name: &str) -> Option<WellKnown> {

@@ -38,9 +38,11 @@ fn enum_values(contracts: &Contracts, declared: &EnumDescriptor, problems: &mut 
     let mut first_by_word = HashMap::new();
     let build = |value: &EnumValueDescriptor| {
         let short_name = without_prefix(value.name(), declared.name());
-        let first = first_by_word.entry(short_name.to_lowercase().to_upper_camel_case()).or_insert_with(|| value.clone());
+        let first =
+            first_by_word.entry(short_name.to_lowercase().to_upper_camel_case()).or_insert_with(|| value.clone());
         if first.number() != value.number() {
-            let message = format!("`{}` and `{}` differ only in the enum's prefix or in case", first.name(), value.name());
+            let message =
+                format!("`{}` and `{}` differ only in the enum's prefix or in case", first.name(), value.name());
             let span = contracts.span(&file, value.path(), &[step::NAME]);
             problems.push(Diagnostic::new(Code::EnumNameClash, message).at(span));
         }
@@ -65,4 +67,3 @@ fn without_prefix<'a>(value: &'a str, enum_name: &str) -> &'a str {
     }
     rest.strip_prefix('_').filter(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic())).unwrap_or(value)
 }
-

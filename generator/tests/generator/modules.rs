@@ -81,8 +81,14 @@ fn in_circles(source: &Path) -> BTreeSet<String> {
 #[test]
 fn no_module_uses_one_that_uses_it() {
     let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let crates = ["generator", "runtime/admin", "runtime/engine", "runtime/gateway", "runtime/service", "runtime/testkit"];
-    let found: Vec<_> = crates.iter().flat_map(|name| in_circles(&repository.join(name).join("src")).into_iter().map(move |module| format!("{name}: {module}"))).collect();
+    let crates =
+        ["generator", "runtime/admin", "runtime/engine", "runtime/gateway", "runtime/service", "runtime/testkit"];
+    let found: Vec<_> = crates
+        .iter()
+        .flat_map(|name| {
+            in_circles(&repository.join(name).join("src")).into_iter().map(move |module| format!("{name}: {module}"))
+        })
+        .collect();
     assert_eq!(found, [""; 0]);
 }
 
@@ -90,7 +96,11 @@ fn no_module_uses_one_that_uses_it() {
 fn a_circle_through_a_folder_is_found() {
     let source = tempfile::tempdir().unwrap();
     std::fs::create_dir(source.path().join("b")).unwrap();
-    for (file, text) in [("a.rs", "use crate::b::{X, Y};"), ("b/inner.rs", "fn f() { super::super::a::g() }"), ("c.rs", "use crate::a;")] {
+    for (file, text) in [
+        ("a.rs", "use crate::b::{X, Y};"),
+        ("b/inner.rs", "fn f() { super::super::a::g() }"),
+        ("c.rs", "use crate::a;"),
+    ] {
         std::fs::write(source.path().join(file), text).unwrap();
     }
     assert_eq!(Vec::from_iter(in_circles(source.path())), ["a", "b"]);
@@ -98,7 +108,15 @@ fn a_circle_through_a_folder_is_found() {
 
 #[test]
 fn the_engine_depends_on_no_driver() {
-    let arguments = ["tree", "--locked", "--offline", "--package=symbolon-engine", "--all-features", "--edges=normal", "--prefix=none"];
+    let arguments = [
+        "tree",
+        "--locked",
+        "--offline",
+        "--package=symbolon-engine",
+        "--all-features",
+        "--edges=normal",
+        "--prefix=none",
+    ];
     let output = std::process::Command::new(env!("CARGO")).args(arguments).output().unwrap();
     let tree = String::from_utf8(output.stdout).unwrap();
     let packages: BTreeSet<&str> = tree.lines().filter_map(|line| line.split(' ').next()).collect();

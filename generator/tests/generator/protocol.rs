@@ -17,7 +17,8 @@ fn the_runtimes_structs_are_those_of_the_shipped_files() {
         }
         // Of the options, only `Visibility` travels in an envelope. The two envelopes of views are read like any other.
         let is_options = file.name().ends_with("options.proto");
-        file.message_type.retain(|message| !is_options && !["CheckpointQuery", "CheckpointReply"].contains(&message.name()));
+        file.message_type
+            .retain(|message| !is_options && !["CheckpointQuery", "CheckpointReply"].contains(&message.name()));
         file.enum_type.retain(|values| values.name() == "Visibility");
         file.source_code_info = None;
         (Module::from_parts(["protocol"]), file)

@@ -147,3 +147,19 @@ fn completions_and_the_built_in_contracts_are_written_out() {
     assert_eq!(run(&project, "protos vendor").0, 0);
     assert!(project.read("vendor/symbolon/v1/options.proto").contains("bool required"));
 }
+
+#[test]
+fn the_workspace_names_each_rust_service_so_that_others_can_lie_beside_them() {
+    let project = Project::empty();
+    assert_eq!(run(&project, "init . --runtime https://example.invalid/symbolon").0, 0);
+    project.write("services/mailer/main.py", "");
+    assert_eq!(run(&project, "add owner billing").0, 0);
+    let cargo = ["metadata", "--no-deps", "--offline", "--format-version=1"];
+    let output = std::process::Command::new(env!("CARGO")).args(cargo).current_dir(project.path("")).output().unwrap();
+    let packages = String::from_utf8(output.stdout).unwrap();
+    assert!(packages.contains(r#""name":"billing""#), "{}", String::from_utf8_lossy(&output.stderr));
+
+    project.replace("Cargo.toml", r#""services/notes", "services/billing""#, r#""services/*""#);
+    let before = project.read("Cargo.toml");
+    assert_eq!((run(&project, "add owner shipping").0, project.read("Cargo.toml")), (0, before));
+}

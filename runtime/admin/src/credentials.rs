@@ -11,8 +11,10 @@ use url::Url;
 
 const FOLDER: &str = ".symbolon";
 
+/// Environment variables, by name.
 pub type Variables = BTreeMap<String, String>;
 
+/// A file of variables that holds the contexts' logins.
 pub struct Credentials(PathBuf);
 
 /// 122 random bits, as hexadecimal, which needs no escaping anywhere.
@@ -31,14 +33,17 @@ pub fn login_url(server: &Url, user: &str, password: &str, path: &str) -> Result
 }
 
 impl Credentials {
+    /// The file at `path`.
     pub fn at(path: PathBuf) -> Self {
         Self(path)
     }
 
+    /// The project's own file for the deployment `name`.
     pub fn in_project(project: &Path, name: &str) -> Self {
         Self(project.join(FOLDER).join(format!("{name}.env")))
     }
 
+    /// Where it is.
     pub fn path(&self) -> &Path {
         &self.0
     }
@@ -50,6 +55,7 @@ impl Credentials {
         }
     }
 
+    /// What it holds. A file that does not exist holds nothing.
     pub fn read(&self) -> Result<Variables> {
         let text = self.text()?;
         let pairs = text.lines().filter_map(|line| line.split_once('='));

@@ -6,8 +6,10 @@ use url::Url;
 
 use crate::credentials::login_url;
 
+/// Holds the URL of PostgreSQL's administrator.
 pub const URL_VARIABLE: &str = "SYMBOLON_DATABASE_ADMIN_URL";
 
+/// A PostgreSQL server, under an administrator's login.
 pub struct Server(Url);
 
 impl Server {
@@ -15,6 +17,7 @@ impl Server {
         Self::new(&crate::variable(URL_VARIABLE)?)
     }
 
+    /// Opens no connection.
     pub fn new(url: &str) -> Result<Self> {
         let url = Url::parse(url).ok().filter(|url| url.scheme().starts_with("postgres"));
         url.map(Self).with_context(|| {

@@ -6,14 +6,19 @@ use anyhow::{Error, Result, ensure};
 use symbolon_wire::names;
 use symbolon_wire::plan::Plan;
 
+/// One installation of a project.
 #[derive(Clone)]
 pub struct Deployment {
+    /// The folder that holds `catalogue.json`.
     pub project: PathBuf,
+    /// The virtual host's name, which its users and databases begin with.
     pub name: String,
+    /// What the generator says that the broker needs.
     pub plan: Plan,
 }
 
 impl Deployment {
+    /// Without a `name`, it has the catalogue's `system`.
     pub fn read(project: &Path, name: Option<String>) -> Result<Self> {
         let plan = Plan::read(project).map_err(Error::msg)?;
         let name = symbolon_runtime::deployment_name(&plan.system, name).map_err(Error::msg)?;

@@ -14,6 +14,7 @@ pub mod database;
 mod dead;
 pub mod deployment;
 pub mod dev;
+mod discarded;
 pub mod management;
 pub mod migrate;
 mod mode;

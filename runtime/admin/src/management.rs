@@ -9,11 +9,13 @@ use reqwest::{Client, Method, StatusCode};
 use serde_json::Value;
 use url::Url;
 
+/// Holds the URL of the broker's management API, with an administrator's login.
 pub const URL_VARIABLE: &str = "SYMBOLON_BROKER_ADMIN_URL";
 
 /// A little longer than the interval at which a stock broker refreshes its statistics.
 pub(crate) const STATISTICS_LAG: Duration = Duration::from_secs(6);
 
+/// A client of RabbitMQ's management API. A path is given as its segments, which are escaped.
 #[derive(Clone)]
 pub struct Management {
     client: Client,
@@ -28,6 +30,7 @@ impl Management {
         Self::new(&crate::variable(URL_VARIABLE)?, crate::ca_file().as_deref())
     }
 
+    /// Opens no connection.
     pub fn new(url: &str, ca_file: Option<&Path>) -> Result<Self> {
         let invalid =
             || anyhow!("{URL_VARIABLE} must be the management API's URL, such as https://admin:PASSWORD@host:15671");
@@ -50,6 +53,7 @@ impl Management {
         Self { user: user.to_owned(), password: password.to_owned(), ..self.clone() }
     }
 
+    /// Reads what must exist.
     pub async fn get(&self, path: &[&str]) -> Result<Value> {
         self.expect(Method::GET, path, None).await
     }
@@ -59,10 +63,12 @@ impl Management {
         self.send(Method::GET, path, None).await
     }
 
+    /// Creates or replaces it.
     pub async fn put(&self, path: &[&str], body: Value) -> Result<()> {
         self.expect(Method::PUT, path, Some(body)).await.map(drop)
     }
 
+    /// Gives the answer.
     pub async fn post(&self, path: &[&str], body: Value) -> Result<Value> {
         self.expect(Method::POST, path, Some(body)).await
     }

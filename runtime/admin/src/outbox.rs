@@ -2,11 +2,13 @@
 
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value};
+use sqlx::Connection;
 use symbolon_core::Uuid;
 use symbolon_wire::{Role, names};
 
 use crate::database::Server;
 use crate::deployment::Deployment;
+use crate::discarded::record_discarded;
 use crate::{note, output, say};
 
 const RESEND_BATCH: usize = 5000;
@@ -165,8 +167,16 @@ async fn discard(server: &Server, deployment: &Deployment, chosen: Discard) -> R
         ensure!(output::confirm_deletion()?, "nothing was discarded");
     }
     for (context, mut database, ids) in found {
-        let delete = "DELETE FROM symbolon.outbox WHERE id = ANY ($1) AND caller = '' AND finished_at IS NULL";
-        let deleted = sqlx::query(delete).bind(ids).execute(&mut database).await?.rows_affected();
+        let delete = "DELETE FROM symbolon.outbox WHERE id = ANY ($1) AND caller = '' AND finished_at IS NULL
+            RETURNING headers ->> 'message_id', headers ->> 'x-symbolon-subscription'";
+        let mut transaction = database.begin().await?;
+        let rows: Vec<(Option<String>, Option<String>)> =
+            sqlx::query_as(delete).bind(ids).fetch_all(&mut *transaction).await?;
+        let deleted = rows.len();
+        // A retry stands for a message that its sender still has.
+        let retries = rows.into_iter().filter_map(|(id, subscription)| Some((id?.parse().ok()?, subscription)));
+        record_discarded(&mut transaction, &Vec::from_iter(retries)).await?;
+        transaction.commit().await?;
         say(format_args!("{context}: {deleted} discarded"));
     }
     Ok(0)

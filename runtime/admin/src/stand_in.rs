@@ -62,6 +62,7 @@ pub(crate) async fn start(outline: &Outline, manifest: Manifest) -> Result<Engin
     let broker = Amqp::new(&manifest.context, &settings).map_err(Error::msg)?;
     broker.check_login().await.map_err(Error::msg)?;
     let broker = Arc::new(broker);
-    let ports = Ports { deployment: settings.deployment, broker, store: None, updates: Updates::Wait, clock: Clock::System };
+    let ports =
+        Ports { deployment: settings.deployment, broker, store: None, updates: Updates::Wait, clock: Clock::System };
     Ok(Engine::new(manifest, Limits::default(), ports))
 }

@@ -32,7 +32,13 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(manifest: Manifest, limits: Limits, deployment: &str, broker: Arc<dyn Broker>, clock: Clock) -> Self {
+    pub(crate) fn new(
+        manifest: Manifest,
+        limits: Limits,
+        deployment: &str,
+        broker: Arc<dyn Broker>,
+        clock: Clock,
+    ) -> Self {
         Self {
             manifest,
             limits,

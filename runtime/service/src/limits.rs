@@ -33,13 +33,13 @@ impl Default for Limits {
     fn default() -> Self {
         let engine = symbolon_engine::Limits::default();
         Self {
-concurrency: engine.concurrency,
-calls_in_flight: engine.calls_in_flight,
-message_bytes: engine.message_bytes,
-handler_timeout: engine.handler_timeout,
-clock_skew: engine.clock_skew,
-drain_timeout: engine.drain_timeout,
-retention: engine.retention,
+            concurrency: engine.concurrency,
+            calls_in_flight: engine.calls_in_flight,
+            message_bytes: engine.message_bytes,
+            handler_timeout: engine.handler_timeout,
+            clock_skew: engine.clock_skew,
+            drain_timeout: engine.drain_timeout,
+            retention: engine.retention,
             checkpoint_life: Duration::from_secs(60 * 60),
             follow_interval: Duration::from_secs(24 * 60 * 60),
             database_connections: 10,
@@ -50,11 +50,13 @@ retention: engine.retention,
 impl Limits {
     pub(crate) fn for_engine(&self) -> symbolon_engine::Limits {
         symbolon_engine::Limits {
-concurrency: self.concurrency,
-calls_in_flight: self.calls_in_flight,
-message_bytes: self.message_bytes,
-handler_timeout: self.handler_timeout,
-clock_skew: self.clock_skew,
-drain_timeout: self.drain_timeout,
-retention: self.retention,
-}}}
+            concurrency: self.concurrency,
+            calls_in_flight: self.calls_in_flight,
+            message_bytes: self.message_bytes,
+            handler_timeout: self.handler_timeout,
+            clock_skew: self.clock_skew,
+            drain_timeout: self.drain_timeout,
+            retention: self.retention,
+        }
+    }
+}

@@ -38,7 +38,11 @@ impl Settings {
     }
 
     /// The same for a program that has no generated manifest. `system` is the catalogue's.
-    pub fn of_context(system: &str, context: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<Self, StartError> {
+    pub fn of_context(
+        system: &str,
+        context: &str,
+        lookup: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, StartError> {
         let get = |name: &str| lookup(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
         let own = |setting| get(&names::variable(context, setting));
         Ok(Self {

@@ -17,7 +17,9 @@ use crate::tables::{Item, StoredCheckpoint, Tables};
 fn scan_aggregates(tables: &Tables, stream: &'static str, range: &Range) -> Vec<ScannedAggregate> {
     let rest = tables.aggregates.range((stream, range.after.clone())..).take_while(|((name, _), _)| *name == stream);
     let found = rest.filter(|((_, id), aggregate)| aggregate.version > 0 && range.contains(id)).take(range.limit);
-    found.map(|((_, id), each)| ScannedAggregate { id: id.clone(), version: each.version, state: each.state.clone() }).collect()
+    found
+        .map(|((_, id), each)| ScannedAggregate { id: id.clone(), version: each.version, state: each.state.clone() })
+        .collect()
 }
 
 impl Snapshots for MemoryStore {
@@ -42,7 +44,9 @@ impl Snapshots for MemoryStore {
                 !is_same_readers || kept <= max_kept
             });
             let summary = pager.summary(tables.epoch);
-            tables.checkpoints.insert(0, StoredCheckpoint { key, expires_at: Instant::now() + lifetime, summary, pages });
+            tables
+                .checkpoints
+                .insert(0, StoredCheckpoint { key, expires_at: Instant::now() + lifetime, summary, pages });
             if let Some(row) = marker {
                 tables.outbox.insert(&NewRow { row, reply: None, wait: None });
             }
@@ -52,7 +56,8 @@ impl Snapshots for MemoryStore {
 
     fn read(&self, key: CheckpointKey, part: Part) -> StoreFuture<'_, Option<Bytes>> {
         self.with(move |tables| {
-            let stored = tables.checkpoints.iter().find(|stored| stored.key == key && stored.expires_at > Instant::now())?;
+            let stored =
+                tables.checkpoints.iter().find(|stored| stored.key == key && stored.expires_at > Instant::now())?;
             Some(Bytes::clone(match part {
                 Part::Summary => &stored.summary,
                 Part::Manifest(page) => &stored.pages.get(page as usize)?.manifest,
@@ -114,7 +119,13 @@ impl Copies for MemoryStore {
         })
     }
 
-    fn repair(&self, lease: Lease, collection: Collection, stream: String, repairs: Vec<Repair>) -> StoreFuture<'_, bool> {
+    fn repair(
+        &self,
+        lease: Lease,
+        collection: Collection,
+        stream: String,
+        repairs: Vec<Repair>,
+    ) -> StoreFuture<'_, bool> {
         self.write(move |tables| {
             if tables.follows.get(lease.view).is_none_or(|(_, record)| record.generation != lease.generation) {
                 return Ok(false);

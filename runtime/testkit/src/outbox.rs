@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use symbolon_core::Uuid;
-use symbolon_engine::ports::{Backlog, Claimed, LEASE, NewRow, StoredReply, Row, Attempt};
+use symbolon_engine::ports::{Attempt, Backlog, Claimed, LEASE, NewRow, Row, StoredReply};
 use symbolon_wire::names::headers;
 use tokio::time::Instant;
 

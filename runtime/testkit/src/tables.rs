@@ -124,7 +124,11 @@ impl Tables {
         CommitResult::Committed
     }
 
-    pub(crate) fn consume(&mut self, consumption: &Consumption, now: Timestamp) -> Result<ConsumptionResult, StoreError> {
+    pub(crate) fn consume(
+        &mut self,
+        consumption: &Consumption,
+        now: Timestamp,
+    ) -> Result<ConsumptionResult, StoreError> {
         let is_duplicate = self.receipts.contains_key(&consumption.receipt);
         if let Some(projected) = &consumption.projected {
             match &projected.change {
@@ -170,7 +174,11 @@ impl Tables {
         Ok(())
     }
 
-    pub(crate) fn read_projected(&self, model: &'static str, id: String) -> Result<Vec<StreamState<State>>, StoreError> {
+    pub(crate) fn read_projected(
+        &self,
+        model: &'static str,
+        id: String,
+    ) -> Result<Vec<StreamState<State>>, StoreError> {
         let mut found = Vec::new();
         for (stream, item) in self.read_models.get(&(model, id)).into_iter().flatten() {
             if item.lacks_increment {

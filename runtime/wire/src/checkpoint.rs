@@ -43,12 +43,16 @@ impl Session<'_> {
     }
 
     async fn open_by(self, call: Call, ids: &[String]) -> Result<Option<Checkpoint>, CallError> {
-        Ok(self.send(call, Operation::Open, CheckpointRequest { ids: ids.to_vec(), ..CheckpointRequest::default() }).await?.checkpoint)
+        Ok(self
+            .send(call, Operation::Open, CheckpointRequest { ids: ids.to_vec(), ..CheckpointRequest::default() })
+            .await?
+            .checkpoint)
     }
 
     /// One page of the manifest.
     pub async fn manifest(self, page: u32) -> Result<ManifestPage, CallError> {
-        let found = self.ask(Operation::Manifest, CheckpointRequest { page, ..CheckpointRequest::default() }).await?.manifest;
+        let found =
+            self.ask(Operation::Manifest, CheckpointRequest { page, ..CheckpointRequest::default() }).await?.manifest;
         let is_in_order = |page: &ManifestPage| {
             let ids = || [&page.after_id].into_iter().chain(page.entries.iter().map(|entry| &entry.id));
             ids().is_sorted_by(|a, b| a < b) && page.last_id.as_ref().is_none_or(|last| ids().all(|id| id <= last))
@@ -76,15 +80,19 @@ impl Session<'_> {
         self.send(Call::new(), operation, request).await
     }
 
-    async fn send(self, call: Call, operation: Operation, request: CheckpointRequest) -> Result<CheckpointResponse, CallError> {
+    async fn send(
+        self,
+        call: Call,
+        operation: Operation,
+        request: CheckpointRequest,
+    ) -> Result<CheckpointResponse, CallError> {
         let request = CheckpointRequest {
             view: self.view.rsplit('.').next().unwrap_or_default().to_owned(),
             checkpoint_id: self.id.to_string(),
             operation: operation.into(),
             ..request
         };
-        let request =
-            Outgoing { call: call.within(TIMEOUT), target: None, payload: request.encode_to_vec() };
+        let request = Outgoing { call: call.within(TIMEOUT), target: None, payload: request.encode_to_vec() };
         CheckpointResponse::decode(self.transport.send(self.view, request).await?.response).map_err(unreadable)
     }
 }

@@ -7,8 +7,8 @@ use prost::bytes::{Buf, Bytes};
 use prost::{Message, decode_length_delimiter, length_delimiter_len};
 use symbolon_core::Refusal;
 
-use crate::metadata::{ReplyMetadata, RequestError};
 use crate::Invalid;
+use crate::metadata::{ReplyMetadata, RequestError};
 
 const METADATA: u32 = 1;
 const ERROR: u32 = 2;
@@ -93,7 +93,11 @@ pub fn seal_refusal(request_id: String, refusal: Refusal) -> Vec<u8> {
 
 /// Splits a reply. It must hold exactly the response with the field number `expected`, or an error. `responses` are the
 /// numbers of all the responses that its owner has.
-pub fn open_reply(body: Bytes, expected: u32, responses: &[u32]) -> Result<(ReplyMetadata, Result<Bytes, Refusal>), Invalid> {
+pub fn open_reply(
+    body: Bytes,
+    expected: u32,
+    responses: &[u32],
+) -> Result<(ReplyMetadata, Result<Bytes, Refusal>), Invalid> {
     let is_member = |number| number == expected || number == ERROR || responses.contains(&number);
     let Opened { metadata, member } = open(body, is_member)?;
     match member {

@@ -36,6 +36,6 @@ pub use manifest::{Caller, Manifest, Scope};
 pub use prost::bytes::Bytes;
 pub use prost_types;
 pub use registration::{
-    CommandRegistration, Decide, Failure, IncrementRegistration, Payload, ProjectionRegistration, QueryRegistration, React, Respond, Show,
-    Subscription, ViewRegistration,
+    CommandRegistration, Decide, Failure, IncrementRegistration, Payload, ProjectionRegistration, QueryRegistration,
+    React, Respond, Show, Subscription, ViewRegistration,
 };

@@ -3,8 +3,8 @@
 use prost::Message;
 use prost::bytes::Bytes;
 use symbolon_core::{
-    BoxFuture, Code, CommandContext, Enumeration, EventContext, Fault, HandlerError, Increment, Projection, QueryContext, Refusal,
-    Repository, Versioned,
+    BoxFuture, Code, CommandContext, Enumeration, EventContext, Fault, HandlerError, Increment, Projection,
+    QueryContext, Refusal, Repository, Versioned,
 };
 
 use crate::{Checked, Invalid, Kind, Typed, decode, encode};

@@ -7,7 +7,7 @@ use lapin::{BasicProperties, Channel, Consumer};
 use prost::Message;
 use symbolon_tests::real::{connect, required};
 use symbolon_wire::metadata::{CommandMetadata, ReplyMetadata};
-use testbed_messaging::wire::p_v1 as wire;
+use testbed_messaging::wire::package_v1 as wire;
 
 #[derive(Message)]
 #[prost(skip_debug)]

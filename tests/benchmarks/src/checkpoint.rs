@@ -78,7 +78,8 @@ async fn commands_meanwhile(real: &Real) -> Measured {
         f64::from(done.get() - before) / began.elapsed().as_secs_f64()
     };
     let transport = reader.transport();
-    let session = Session { transport: &*transport, view: &testbed_messaging::kinds::TOTALS.kind, id: Uuid::now_v7() };
+    let session =
+        Session { transport: &*transport, view: testbed_messaging::kinds::TOTALS.kind.key, id: Uuid::now_v7() };
     let measuring = async {
         let idle = rate_during(Box::pin(tokio::time::sleep(Duration::from_secs(5)))).await;
         (idle, rate_during(Box::pin(async { while session.open(&[]).await.unwrap().is_none() {} })).await)

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::time::Instant;
 
-use practice_messaging::wire::p_v1 as wire;
+use practice_messaging::wire::package_v1 as wire;
 use practice_model::v1::{Plan, PlanItem, PlanList, SavePlan};
 use prost::Message;
 use specimen_model::v1::{Collections, Scalars};
@@ -27,7 +27,7 @@ struct BareCollections {
     #[prost(btree_map = "string, string", tag = "6")]
     labels: BTreeMap<String, String>,
     #[prost(btree_map = "uint32, message", tag = "9")]
-    by_index: BTreeMap<u32, specimen_messaging::wire::p_v1::Scalars>,
+    by_index: BTreeMap<u32, specimen_messaging::wire::package_v1::Scalars>,
     #[prost(btree_map = "string, uint64", tag = "10")]
     counts: BTreeMap<String, u64>,
 }

@@ -8,8 +8,8 @@ use futures_util::StreamExt;
 use prost::Message as _;
 use sqlx::postgres::PgPoolOptions;
 use symbolon_core::{Call, Timestamp, Uuid};
-use symbolon_runtime::adaptors::Amqp;
 use symbolon_engine::ports::{Broker, Message, Published};
+use symbolon_runtime::adaptors::Amqp;
 use symbolon_runtime::{Builder, Documents, Service};
 use symbolon_tests::listener::{CopyTotal, TotalsTable, Witness};
 use symbolon_tests::real::{Real, required};
@@ -17,7 +17,7 @@ use symbolon_tests::{LISTENER, PEER, TESTBED};
 use symbolon_wire::envelope::seal;
 use symbolon_wire::metadata::{EventMetadata, wire_time};
 use testbed_messaging::kinds::BUMPED;
-use testbed_messaging::wire::p_v1 as wire;
+use testbed_messaging::wire::package_v1 as wire;
 use testbed_model::TestbedCommands;
 use testbed_model::v1::Bump;
 
@@ -85,7 +85,7 @@ async fn drain(real: &Real, consumer: &str, schema: &str) -> f64 {
         let message = Message {
             exchange: "testbed.out".into(),
             routing_key: key.clone(),
-            label: key,
+            message_type: key,
             body: body.into(),
             ..Default::default()
         };

@@ -16,7 +16,7 @@ use symbolon_tests::real::required;
 use symbolon_wire::envelope::seal;
 use symbolon_wire::metadata::{CommandMetadata, EventMetadata, ReplyMetadata};
 use testbed_messaging::kinds::{BUMP, BUMPED};
-use testbed_messaging::wire::p_v1 as wire;
+use testbed_messaging::wire::package_v1 as wire;
 use tokio::sync::Notify;
 
 use crate::bare::{Publisher, consumer};

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use symbolon_core::{BoxFuture, Uuid};
+use symbolon_engine::Ports;
+use symbolon_engine::clock::Clock;
+use symbolon_engine::ports::{Broker, BrokerError, Consumer, Delivery, Message, Published, Updates, Verdict};
 use symbolon_runtime::Adaptors;
 use symbolon_runtime::adaptors::Amqp;
-use symbolon_engine::clock::Clock;
 use symbolon_runtime::adaptors::Postgres;
-use symbolon_engine::ports::{Broker, BrokerError, Consumer, Delivery, Message, Published, Updates, Verdict};
-use symbolon_engine::Ports;
 use symbolon_runtime::{Builder, Settings};
 use symbolon_wire::envelope::{open, seal};
 use symbolon_wire::metadata::EventMetadata;

@@ -105,7 +105,10 @@ impl Table for Journals {
 pub fn owner(is_earlier: bool) -> Builder {
     static EARLIER: [&Kind; 3] = [&BUMP.kind, &BUMPED.kind, &NOTED.kind];
     static NEWER: [&Kind; 4] = [&BUMP.kind, &BUMPED.kind, &NOTED.kind, &testbed_messaging::kinds::BUMP_ROW.kind];
-    static OWNERS: [Owner; 2] = [Owner { name: "testbed", kinds: &NEWER }, Owner { name: "testbed", kinds: &EARLIER }];
+    static OWNERS: [Owner; 2] = [
+        Owner { name: "testbed", kinds: &NEWER, streams: &[] },
+        Owner { name: "testbed", kinds: &EARLIER, streams: &[] },
+    ];
     let owner = &OWNERS[usize::from(is_earlier)];
     let known = |caller: &Caller| {
         let kinds = Vec::from_iter(caller.kinds.iter().copied().filter(|kind| owner.kinds.contains(kind)));

@@ -1,13 +1,12 @@
 //! The same services, load and ledger on the test kit's adaptors and fake clock.
 
-use std::any::TypeId;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use symbolon_runtime::Service;
-use symbolon_engine::ports::{Home, Lookup, State};
+use symbolon_runtime::storage::{Collection, Lookup, State};
 use symbolon_testkit::{Disturbance, System};
 use testbed_messaging::Client;
 use tokio::time::sleep;
@@ -67,20 +66,21 @@ async fn schedule(seed: u64) -> (Ledger, Vec<i64>) {
 
 async fn read(system: &System, sent: &[Sent], mut records: Records) -> Records {
     let (owners, listeners) = (system.store_of(OWNER), system.store_of(LISTENER));
-    let home =
-        |name| Arc::new(Home { name, keeper: TypeId::of::<()>(), table: None, reads_copies: Default::default() });
     for id in sent.iter().map(|sent| &*sent.aggregate).chain(["sequel-0"]) {
-        let home_of_id = home(if id.starts_with("row") { "row" } else { "counter" });
-        let loaded =
-            owners.load(Lookup { home: home_of_id, aggregate_id: id.to_owned(), command: None }).await.unwrap();
+        let collection = Collection::of_documents(if id.starts_with("row") { "row" } else { "counter" });
+        let loaded = owners.load(Lookup { collection, aggregate_id: id.to_owned(), command: None }).await.unwrap();
         let tags = match loaded.state {
             Some(State::Document { json, .. }) => serde_json::from_str(&json).unwrap(),
             Some(State::Own(journal)) => journal.downcast_ref::<Journal<true>>().unwrap().0.clone(),
             None => Vec::new(),
         };
         records.journals.insert(id.to_owned(), (loaded.version, tags));
-        if let Some(State::Document { json, .. }) =
-            listeners.read_copy(home("total"), id.to_owned()).await.unwrap().pop().map(|(_, copy)| copy.state)
+        if let Some(State::Document { json, .. }) = listeners
+            .read_projected(Collection::of_documents("total"), id.to_owned())
+            .await
+            .unwrap()
+            .pop()
+            .map(|copy| copy.state)
         {
             records.latest.insert(id.to_owned(), json.parse().unwrap());
         }

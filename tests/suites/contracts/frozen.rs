@@ -10,10 +10,10 @@ use practice_messaging::kinds as practice;
 use practice_model::v1::*;
 use prost::Message;
 use shared_model::common::v1::Difficulty;
-use symbolon_core::{Code, Timestamp};
-use symbolon_wire::envelope::{open, open_reply, seal, seal_refusal, seal_response};
+use symbolon_core::{Code, Refusal, Timestamp};
+use symbolon_wire::envelope::{self, open, seal, seal_refusal};
 use symbolon_wire::metadata::*;
-use symbolon_wire::{Bytes, Checked, Typed, decode, encode};
+use symbolon_wire::{Bytes, Checked, Invalid, Kind, Typed, decode, encode};
 
 const REQUEST_ID: &str = "0b9c2f6e-7d1a-4c53-9e0f-5a8b6c4d2e10";
 
@@ -72,7 +72,7 @@ where
     let (metadata, answer) = open_reply(bytes.clone(), &typed.kind).unwrap();
     assert_eq!(metadata, ReplyMetadata { request_id: REQUEST_ID.into(), version: Some(3) });
     assert_eq!(decode::<Response>(answer.unwrap()).unwrap(), response);
-    assert_eq!(seal_response(&metadata, &typed.kind, &encode::<Response>(response).unwrap()), bytes);
+    assert_eq!(seal(&metadata, typed.kind.reply_number, &encode::<Response>(response).unwrap()), bytes);
 }
 
 #[test]
@@ -160,4 +160,9 @@ fn a_reply_holds_exactly_its_own_response() {
         !reads(&[&other]) && !reads(&[&other, &own]) && !reads(&[&own, &frozen("PracticeReply.error")]) && !reads(&[])
     );
     assert!((1..own.len()).all(|length| !reads(&[&own[..length]])), "a truncated reply was read");
+}
+
+fn open_reply(body: Bytes, kind: &Kind) -> Result<(ReplyMetadata, Result<Bytes, Refusal>), Invalid> {
+    let responses = Vec::from_iter(kind.owner.kinds.iter().map(|kind| kind.reply_number));
+    envelope::open_reply(body, kind.reply_number, &responses)
 }

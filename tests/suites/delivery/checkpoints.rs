@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use symbolon_core::{CallError, Code, EventContext, Fault, Projection, Uuid};
 use symbolon_runtime::checkpoints::Range;
-use symbolon_engine::ports::{Home, State};
+use symbolon_runtime::storage::{Collection, State};
 use symbolon_runtime::{Documents, Service};
 use symbolon_testkit::{Disturbance, System};
 use symbolon_tests::counters::Counter;
@@ -87,26 +87,17 @@ fn disturbed_run(seed: u64) -> bool {
             assert!(system.now().timestamp() < quiet_from + 3600, "seed {seed} never converged");
         }
         for _ in 0..2 {
-            let (home, mut held) = (
-                std::sync::Arc::new(Home {
-                    name: "total",
-                    keeper: std::any::TypeId::of::<()>(),
-                    table: None,
-                    reads_copies: Default::default(),
-                }),
-                std::collections::BTreeMap::new(),
-            );
+            let mut held = std::collections::BTreeMap::new();
             for stream in ["testbed.counter", "testbed.row"] {
                 for each in system
-                    .store_of(CONSUMER)
-                    .copies()
-                    .scan(home.clone(), stream.into(), Range { limit: 1000, ..Range::default() })
+                    .checkpoints_of(CONSUMER)
+                    .scan(Collection::of_documents("total"), stream.into(), Range { limit: 1000, ..Range::default() })
                     .await
                     .unwrap()
                 {
                     let json =
                         each.state.map(|state| if let State::Document { json, .. } = state { json } else { panic!() });
-                    held.insert((stream, each.id), (each.guard.revision, json));
+                    held.insert((stream, each.id), (each.position.revision, json));
                 }
             }
             assert_eq!(held, truth, "seed {seed}");
@@ -128,8 +119,11 @@ async fn a_reader_has_its_own_checkpoints_within_its_scope(world: &World) {
         write(&client, false, id, 1, id).await.unwrap();
     }
     let transports = [peer.transport(), listener.transport(), gateway.transport()];
-    let [own, listeners, gateways] =
-        transports.each_ref().map(|transport| Session { transport: &**transport, view: &TOTALS.kind, id: Uuid::nil() });
+    let [own, listeners, gateways] = transports.each_ref().map(|transport| Session {
+        transport: &**transport,
+        view: TOTALS.kind.key,
+        id: Uuid::nil(),
+    });
     let listed = async |session: Session<'_>, ids: &[String]| {
         while session.open(ids).await.unwrap().is_none() {}
         Vec::from_iter(session.manifest(0).await.unwrap().entries.into_iter().map(|entry| entry.id))
@@ -137,10 +131,10 @@ async fn a_reader_has_its_own_checkpoints_within_its_scope(world: &World) {
     assert_eq!(listed(listeners, &[]).await.len(), 4);
     assert_eq!(refusal(own.manifest(0).await).code, Code::NotFound);
     assert_eq!(listed(own, &[]).await, ["public/a", "public/b"]);
-    assert_eq!(refusal(Session { view: &NOTES.kind, ..own }.manifest(0).await).code, Code::NotFound);
+    assert_eq!(refusal(Session { view: NOTES.kind.key, ..own }.manifest(0).await).code, Code::NotFound);
     for denied in [
         gateways.open(&[]).await,
-        Session { view: &NOTES.kind, ..listeners }.open(&[]).await,
+        Session { view: NOTES.kind.key, ..listeners }.open(&[]).await,
         own.open(&["private/a".into()]).await,
     ] {
         assert_eq!(refusal(denied).code, Code::PermissionDenied);

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use symbolon_core::{Actor, CallError, Code, Committed};
-use symbolon_runtime::Service;
 use symbolon_engine::ports::{Message, Verdict};
+use symbolon_runtime::Service;
 use symbolon_tests::testbed::{self, Probe};
 use symbolon_tests::{GATEWAY, PEER, TESTBED, eventually, soon};
 use symbolon_wire::envelope::{open, open_reply};
@@ -67,7 +67,7 @@ fn total(total: i64, version: u64) -> Committed<Total> {
 }
 
 fn answer(reply: Message) -> Result<Option<u64>, Code> {
-    let (metadata, answer) = open_reply(reply.body, &BUMP.kind).unwrap();
+    let (metadata, answer) = open_reply(reply.body, BUMP.kind.reply_number, &[]).unwrap();
     answer.map(|_| metadata.version).map_err(|refusal| refusal.code)
 }
 

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use symbolon_core::{Actor, CallError, Code, Refusal, Timestamp};
-use symbolon_runtime::adaptors::Amqp;
 use symbolon_engine::ports::{Broker, Consumer, Message, Published, Verdict};
+use symbolon_runtime::adaptors::{Amqp, Postgres};
+use symbolon_runtime::checkpoints::CheckpointStore;
+use symbolon_runtime::storage::Store;
 use symbolon_runtime::{Builder, Service};
 use symbolon_testkit::System;
 use symbolon_tests::real::{Real, repository};
@@ -60,6 +62,20 @@ impl World {
         }
     }
 
+    pub(crate) fn store(&self, context: &Manifest) -> Arc<Store> {
+        match self {
+            Self::Memory(system) => system.store_of(context.context),
+            Self::Real(real) => postgres(real, context),
+        }
+    }
+
+    pub(crate) fn checkpoints(&self, context: &Manifest) -> Arc<dyn CheckpointStore> {
+        match self {
+            Self::Memory(system) => system.checkpoints_of(context.context),
+            Self::Real(real) => postgres(real, context),
+        }
+    }
+
     pub(crate) fn now(&self) -> Timestamp {
         match self {
             Self::Memory(system) => system.now(),
@@ -80,6 +96,10 @@ impl World {
         }
         assert_eq!(found().await, 0);
     }
+}
+
+fn postgres(real: &Real, context: &Manifest) -> Arc<Postgres> {
+    Arc::new(Postgres::new(&real.settings(context).database_url.unwrap(), 4).unwrap())
 }
 
 /// A caller that speaks the protocol by hand.
@@ -109,7 +129,7 @@ impl ByHand {
     }
 
     pub(crate) async fn refusal(&mut self, request: &Raw) -> Refusal {
-        open_reply(self.ask(request).await.body, &ECHO.kind).unwrap().1.unwrap_err()
+        open_reply(self.ask(request).await.body, ECHO.kind.reply_number, &[]).unwrap().1.unwrap_err()
     }
 }
 
@@ -272,7 +292,8 @@ async fn a_permitted_callers_mistake_is_answered(world: &World) {
         let refusal = caller.refusal(&request).await;
         assert_eq!((refusal.code, &*refusal.field), (Code::InvalidArgument, field));
     }
-    let from_a_newer_contract = good.with(|raw| (raw.number, raw.message.message_type) = (99, "testbed.query.newer".into()));
+    let from_a_newer_contract =
+        good.with(|raw| (raw.number, raw.message.message_type) = (99, "testbed.query.newer".into()));
     assert_eq!(caller.refusal(&from_a_newer_contract).await.code, Code::Unavailable);
     assert_eq!(probe.runs(), 0);
 }
@@ -286,7 +307,10 @@ async fn a_query_that_nobody_waits_for_is_dead_lettered(world: &World) {
         Raw::new("testbed_peer", &ECHO.kind, &address, now)
             .with(|raw| raw.metadata.deadline = Some(wire_time(now - Duration::from_secs(seconds))))
     };
-    assert!(open_reply(peer.ask(&late_by(0)).await.body, &ECHO.kind).unwrap().1.is_ok(), "clocks may differ a little");
+    assert!(
+        open_reply(peer.ask(&late_by(0)).await.body, ECHO.kind.reply_number, &[]).unwrap().1.is_ok(),
+        "clocks may differ a little"
+    );
     peer.send(&late_by(6)).await;
     peer.send(&Raw::new("testbed_peer", &ECHO.kind, &new_address("testbed_peer"), now)).await;
     world.has_dead_letters("testbed.queries", 2).await;
@@ -305,7 +329,7 @@ async fn a_reply_carries_the_protocols_properties(world: &World) {
         .with(|raw| raw.message.headers = trace.clone().into());
     let (reply, id) = (peer.ask(&request).await, &request.metadata.request_id);
     assert_eq!(
-        (&*reply.label, &reply.message_id, &reply.correlation_id, reply.headers),
+        (&*reply.message_type, &reply.message_id, &reply.correlation_id, reply.headers),
         ("testbed.reply", id, id, trace.into())
     );
     assert!(reply.user_id.ends_with("_testbed"));

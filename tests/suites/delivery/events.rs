@@ -160,7 +160,7 @@ async fn a_reaction_sends_its_commands_once_or_not_at_all(world: &World) {
             assert!(admin(real, &[&status[..], &["--timers"]].concat()).await.1.contains("testbed.command.bump"));
             let store =
                 symbolon_runtime::adaptors::Postgres::new(&real.variables["TESTBED_LISTENER_DATABASE_URL"], 1).unwrap();
-            assert_eq!(symbolon_engine::ports::Store::backlog(&store).await.unwrap().rows, 0);
+            assert_eq!(symbolon_engine::ports::Outbox::backlog(&store).await.unwrap().rows, 0);
         }
     }
 }

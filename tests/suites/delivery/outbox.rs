@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use sqlx::{AssertSqlSafe, Connection};
+use symbolon_engine::ports::{Attempt, FailedAttempt, Outbox};
 use symbolon_runtime::Service;
 use symbolon_runtime::adaptors::Postgres;
-use symbolon_engine::ports::{Setback, Settlement, Store};
 use symbolon_tests::real::{Real, staging};
 use symbolon_tests::testbed::{self, Probe};
 use symbolon_tests::{PEER, eventually, soon};
@@ -141,10 +141,13 @@ async fn a_stale_lease_changes_nothing() {
         [(2, false), (3, true)]
     );
 
-    let settle =
-        |generation, failure| store.settle(Settlement { id: stale.row.id, caller: String::new(), generation, failure });
+    let settle = |generation, failure| {
+        store.record_attempt(Attempt { id: stale.row.id, caller: String::new(), generation, failure })
+    };
     settle(2, None).await.unwrap();
-    settle(2, Some(Setback { error: "late".into(), wait: Duration::from_secs(300), in_doubt: false })).await.unwrap();
+    settle(2, Some(FailedAttempt { error: "late".into(), wait: Duration::from_secs(300), in_doubt: false }))
+        .await
+        .unwrap();
     assert_eq!(real.count("symbolon.outbox WHERE finished_at IS NULL AND last_error IS NULL").await, 1);
     settle(3, None).await.unwrap();
     assert_eq!(real.count("symbolon.outbox WHERE finished_at IS NOT NULL").await, 1);

@@ -6,12 +6,12 @@ use lapin::types::{AMQPValue, FieldArray, FieldTable};
 use lapin::{BasicProperties, Channel, ExchangeKind};
 use serde_json::json;
 use symbolon_core::CallError;
-use symbolon_runtime::adaptors::Amqp;
 use symbolon_engine::ports::{Broker, Message, Published};
+use symbolon_runtime::adaptors::Amqp;
 use symbolon_tests::real::Real;
 use symbolon_tests::testbed::{self, Probe};
 use symbolon_tests::{GATEWAY, PEER, TESTBED, eventually, soon};
-use symbolon_wire::envelope::seal_response;
+use symbolon_wire::envelope::seal;
 use symbolon_wire::metadata::ReplyMetadata;
 use testbed_messaging::kinds::{ECHO, SECRET};
 use testbed_model::TestbedQueries;
@@ -205,7 +205,7 @@ async fn a_client_takes_a_reply_from_the_owner_alone() {
     let impostor = async {
         let request = take(&real, "testbed.queries").await.properties;
         let (id, address) = (request.message_id().clone().unwrap(), request.reply_to().clone().unwrap());
-        let body = seal_response(&ReplyMetadata { request_id: id.to_string(), version: None }, &ECHO.kind, &[]);
+        let body = seal(&ReplyMetadata { request_id: id.to_string(), version: None }, ECHO.kind.reply_number, &[]);
         let properties = BasicProperties::default().with_correlation_id(id);
         let channel = real.channel("inspector").await;
         channel

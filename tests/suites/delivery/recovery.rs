@@ -1,6 +1,7 @@
 //! After a queue, a binding or a database's latest commits were lost.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use symbolon_core::{CommandContext, HandlerError, Repository, Uuid};
 use symbolon_runtime::{Documents, Service};
@@ -41,7 +42,7 @@ impl BumpHandler for Announcer {
 
 async fn announcer(real: &Real, handler: Announcer) -> Service {
     static KINDS: [&Kind; 3] = [&BUMP.kind, &BUMPED.kind, &NOTED.kind];
-    static OWNER: Owner = Owner { name: "testbed", kinds: &KINDS };
+    static OWNER: Owner = Owner { name: "testbed", kinds: &KINDS, streams: &[] };
     static CALLERS: [Caller; 1] = [Caller { context: "testbed_peer", allow_actor: false, kinds: &[&BUMP.kind] }];
     let manifest = Manifest { owner: Some(&OWNER), callers: &CALLERS, scopes: &[], ..TESTBED };
     real.start(Service::builder(manifest).register(testbed_messaging::bump(handler, Documents))).await
@@ -124,12 +125,9 @@ async fn staged_commands_and_fired_timers_are_recovered() {
         output.status.code() == Some(1) && printed.contains("symbolon-admin recover --context testbed\n"),
         "{printed}"
     );
-    assert!(
-        admin(&real, &["recover", "--context", "testbed"])
-            .await
-            .1
-            .starts_with("recovered: 3 of `testbed.command.bump`")
-    );
+    // The broker is whole again, and the recovery is still owed.
+    assert!(admin(&real, &["provision"]).await.1.starts_with("recovered: 3 of `testbed.command.bump`"));
+    assert!(provision.output().await.unwrap().status.success());
     assert_eq!(admin(&real, &["recover", "--context", "testbed"]).await.1, "Nothing else is missing.\n");
 
     let owner = real.start(testbed::service(&Probe::new())).await;
@@ -158,6 +156,53 @@ async fn an_event_that_only_another_subscriber_got_is_recovered_for_the_one_that
     assert_eq!(admin(&real, &["provision"]).await.0, 0);
     eventually("the event", async || texts(&witness) == ["missed"]).await;
     assert_eq!(real.depth("other").await, 1);
+}
+
+#[tokio::test]
+async fn a_discarded_retry_is_not_recovered() {
+    let real = Real::with_listener().await;
+    let _owner = announcer(&real, Announcer::default()).await;
+    real.start(listener::service(&Witness::default(), &Witness::default())).await.stop().await;
+    announce(&real, "unwanted", Behaviour::Plain).await;
+    delete_queue(&real, QUEUE).await;
+    assert_eq!(admin(&real, &["provision"]).await.1.matches("recovered: 1").count(), 3);
+
+    let select = sqlx::query_scalar("SELECT id::text FROM symbolon.outbox");
+    let rows: Vec<String> = select.fetch_all(&mut real.database(LISTENER).await).await.unwrap();
+    let (_, report) = admin(&real, &["outbox", "discard", "--yes", &rows[0], &rows[1], &rows[2]]).await;
+    assert_eq!(report, "testbed_listener: 3 discarded\n");
+    assert_eq!(admin(&real, &["recover"]).await, (0, "Nothing else is missing.\n".to_owned()));
+}
+
+#[tokio::test]
+async fn a_longer_retention_period_recovers_nothing_whose_receipt_had_expired() {
+    const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+    let real = Real::with_listener().await;
+    let _owner = announcer(&real, Announcer::default()).await;
+    let subscriber = |retention| {
+        listener::service(&Witness::default(), &Witness::default()).limits(|limits| limits.retention = retention)
+    };
+    let brief = real.start(subscriber(DAY)).await;
+    announce(&real, "handled", Behaviour::Plain).await;
+    counts(&brief, "subscriptions_total", "OK", 3).await;
+    brief.stop().await;
+
+    real.execute("UPDATE symbolon.outbox SET created_at = created_at - interval '5 days'").await;
+    let five_days_later =
+        "UPDATE symbolon.handlers SET since = since - interval '5 days'; DELETE FROM symbolon.receipts";
+    real.execute_in(LISTENER, five_days_later).await;
+    real.start(subscriber(30 * DAY)).await.stop().await;
+    assert_eq!(admin(&real, &["recover"]).await, (0, "Nothing else is missing.\n".to_owned()));
+}
+
+#[tokio::test]
+async fn recover_fails_for_a_subscriber_that_has_never_started() {
+    let real = Real::with_listener().await;
+    let _owner = announcer(&real, Announcer::default()).await;
+    announce(&real, "lost", Behaviour::Plain).await;
+    delete_queue(&real, QUEUE).await;
+    let (code, report) = admin(&real, &["recover"]).await;
+    assert!(code == 1 && report.contains("outbox resend --context testbed --kind testbed.event.noted"), "{report}");
 }
 
 #[tokio::test]

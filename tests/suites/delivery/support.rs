@@ -8,8 +8,8 @@ use lapin::message::Delivery;
 use prost::Message as _;
 use rustix::process::{Pid, Signal, kill_process};
 use symbolon_core::{Call, Timestamp, Uuid};
-use symbolon_runtime::Service;
 use symbolon_engine::ports::{Broker, Message, Published};
+use symbolon_runtime::Service;
 use symbolon_tests::real::Real;
 use symbolon_tests::{PATIENCE, eventually, soon};
 use symbolon_wire::envelope::seal;
@@ -57,7 +57,7 @@ impl Raw {
         let message = Message {
             exchange: names::out_exchange(caller),
             routing_key: kind.key.to_owned(),
-            label: kind.key.to_owned(),
+            message_type: kind.key.to_owned(),
             message_id: request_id.clone(),
             reply_to: address.to_owned(),
             ..Default::default()
@@ -156,7 +156,7 @@ impl RawEvent {
         Message {
             exchange: names::out_exchange(self.key.split('.').next().unwrap()),
             routing_key: self.key.clone(),
-            label: self.key.clone(),
+            message_type: self.key.clone(),
             message_id: self.metadata.event_id.clone(),
             body: seal(&self.metadata, self.number, &self.payload).into(),
             ..Default::default()

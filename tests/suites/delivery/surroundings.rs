@@ -105,14 +105,14 @@ async fn each_class_of_sqlstate_has_its_fate() {
     let real = Real::testbed().await;
     let (owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
     let attempts_used = || ["retried", "dead"].map(|outcome| metric(&owner.metrics(), "messages_total", outcome));
-    // Those of a pooler, of a server that is starting, and of one that is out of resources.
-    for code in ["26000", "42P05", "0A000", "08P01", "57P03", "53300", "53200", "55000"] {
+    // Those of a pooler, of a missing table, of a server that is starting, and of one that is out of resources.
+    for code in ["26000", "42P05", "42P01", "08P01", "57P03", "53300", "53200"] {
         fail_commits(&real, code, 4).await;
         assert!(client.bump(call().once().to("c"), bump(1, Plain)).await.is_ok(), "{code}");
         assert_eq!(attempts_used(), [0.0, 0.0], "{code}");
     }
-    // Those that are not known are tried again.
-    for (retried, code) in (1..).zip(["XX000", "54000", "ZZ123"]) {
+    // Those that are not known, or that a caller's text can cause, are tried again.
+    for (retried, code) in (1..).zip(["XX000", "54000", "ZZ123", "42601", "0A000"]) {
         fail_commits(&real, code, 1).await;
         assert!(client.bump(call().once().to("c"), bump(1, Plain)).await.is_ok(), "{code}");
         assert_eq!(attempts_used(), [f64::from(retried), 0.0], "{code}");
@@ -242,4 +242,28 @@ async fn a_service_whose_messages_the_broker_would_refuse_takes_no_work() {
     let owner = testbed::service(&Probe::new()).start(real.settings(&TESTBED)).await.unwrap();
     proxy.set_down(false);
     is_not_ready_for(&owner, "lower `message_bytes`").await;
+}
+
+#[tokio::test]
+async fn a_message_waits_longer_each_time_for_a_newer_replica_and_uses_no_attempt() {
+    let world = World::memory();
+    let World::Memory(system) = &world else { unreachable!() };
+    let store_with_schema = |schema| {
+        system.given_document::<symbolon_tests::counters::Counter<false>>(
+            "testbed",
+            "c",
+            schema,
+            r#"{"total": 1, "note": ""}"#,
+        )
+    };
+    store_with_schema(4);
+    let owner = world.start(testbed::service_of(Manifest { retry_seconds: &[], ..TESTBED }, &Probe::new())).await;
+    publish(&*world.broker(&PEER), Raw::bump("", world.now(), bump(1, Plain)).sealed()).await;
+    system.advance(std::time::Duration::from_secs(175)).await;
+    // After 0, 1, 3, 7 and 15 seconds, and then every 16.
+    assert_eq!(metric(&owner.metrics(), "messages_total", "delayed"), 15.0);
+
+    store_with_schema(3);
+    system.advance(std::time::Duration::from_secs(17)).await;
+    assert_eq!((system.stored("testbed").successes, system.dead_letters()), (1, 0));
 }

@@ -10,8 +10,8 @@ use rayon::prelude::*;
 use super::Rendered;
 use super::idents::{escape, snake, unescape};
 use super::layout::{Layout, Package, TypeNames};
-use super::spelling::{Spelling, wire_type};
 use super::rules::{entry_name, is_entry_list, rule};
+use super::spelling::{Spelling, wire_type};
 use crate::model::{Count, Field, Message, TypeId, Value};
 
 #[derive(Template)]
@@ -87,4 +87,3 @@ fn tables<'a>(layout: &'a Layout<'a>, id: TypeId, message: &'a Message) -> Vec<T
     });
     [own].into_iter().chain(of_oneofs).collect()
 }
-

@@ -129,8 +129,10 @@ fn lay_out_unit(model: &Model, id: UnitId, unit: &Unit) -> (UnitLayout, Vec<(Typ
     let mut wire_modules = Scope::default();
     let mut packages: Vec<Package> = (by_path.into_iter())
         .map(|(path, types)| {
-            let wire_module = wire_modules
-                .claim(snake(&format!("package_{}", path.iter().map(|word| unescape(word)).collect::<Vec<_>>().join("_"))));
+            let wire_module = wire_modules.claim(snake(&format!(
+                "package_{}",
+                path.iter().map(|word| unescape(word)).collect::<Vec<_>>().join("_")
+            )));
             let prefix = path.iter().flat_map(|word| [word, "::"]).collect();
             let module = Module { prefix, scope: scopes.remove(&path).unwrap_or_default(), items: Vec::new() };
             Package { unit: id, path, wire_module, types, module }

@@ -123,7 +123,9 @@ pub(super) fn client(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<String>> {
         let methods = answered.map(|(kind, names)| {
             let (signature, constant) = (port_signature(here, kind, names), code(&names.constant));
             match role {
-                Role::Command => quote! { #signature { kinds::#constant.send_command(&*self.transport, call, command) } },
+                Role::Command => {
+                    quote! { #signature { kinds::#constant.send_command(&*self.transport, call, command) } }
+                }
                 _ => quote! { #signature { kinds::#constant.send_query(&*self.transport, call, query) } },
             }
         });

@@ -15,9 +15,9 @@ use prost_types::{
 use rayon::prelude::*;
 
 use super::Rendered;
-use super::rules::{entry_name, is_entry_list};
 use super::idents::unescape;
 use super::layout::{Layout, Package, TypeNames};
+use super::rules::{entry_name, is_entry_list};
 use super::spelling::wire_type;
 use crate::model::{Count, Field, Message, TypeId, UnitId, Value, WellKnown};
 
@@ -144,4 +144,3 @@ fn scalar_field(ident: &str, number: u32, ty: Scalar) -> FieldDescriptorProto {
         ..Default::default()
     }
 }
-

@@ -21,14 +21,14 @@ const FRAME_HEAD: usize = 7;
 const CONTENT_HEADER: u8 = 2;
 /// Where a content header's frame has its body's size.
 const BODY_SIZE: std::ops::Range<usize> = 11..19;
-const PATIENCE: Duration = Duration::from_secs(60);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const SILENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct Frames {
     stream: BufReader<TcpStream>,
     /// The one that methods are sent on.
     pub(super) channel: u16,
-    pub(super) most_channels: u16,
+    pub(super) max_channels: u16,
 }
 
 pub(super) enum Frame {
@@ -46,10 +46,10 @@ impl Frames {
             crate::ca_file().map(std::fs::read_to_string).transpose().context("cannot read SYMBOLON_CA_FILE")?;
         let stream = uri.connect_with_config(TLSConfig { identity: None, cert_chain: trusted.as_deref() });
         let stream = stream.map_err(|error| anyhow!("cannot reach the broker: {error}; see --amqp-url"))?;
-        stream.set_nonblocking(false).and(stream.set_nodelay(true)).and(stream.set_read_timeout(Some(PATIENCE)))?;
+        stream.set_nonblocking(false).and(stream.set_nodelay(true)).and(stream.set_read_timeout(Some(READ_TIMEOUT)))?;
 
         let (stream, login) = (BufReader::with_capacity(FRAME_MAX as usize, stream), uri.authority.userinfo);
-        let mut frames = Self { stream, channel: 0, most_channels: u16::MAX };
+        let mut frames = Self { stream, channel: 0, max_channels: u16::MAX };
         frames.write(&AMQPFrame::ProtocolHeader(ProtocolVersion::amqp_0_9_1()))?;
         frames.read()?;
         let response = format!("\0{}\0{}", login.username, login.password).into();
@@ -62,10 +62,10 @@ impl Frames {
         };
         let frame_max = if offered.frame_max == 0 { FRAME_MAX } else { offered.frame_max };
         if offered.channel_max > 0 {
-            frames.most_channels = offered.channel_max;
+            frames.max_channels = offered.channel_max;
         }
         frames.send(Class::Connection(Connection::TuneOk(connection::TuneOk {
-            channel_max: frames.most_channels,
+            channel_max: frames.max_channels,
             frame_max,
             heartbeat: 0,
         })))?;
@@ -79,7 +79,7 @@ impl Frames {
         }
         self.stream.get_ref().set_read_timeout(Some(SILENCE))?;
         let is_silent = self.stream.fill_buf().is_err();
-        self.stream.get_ref().set_read_timeout(Some(PATIENCE))?;
+        self.stream.get_ref().set_read_timeout(Some(READ_TIMEOUT))?;
         Ok(is_silent)
     }
 

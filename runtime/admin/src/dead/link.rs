@@ -12,7 +12,7 @@ use super::frames::{Frame, Frames, short};
 
 /// To settle a message, the broker walks past all that its channel holds before it.
 const HELD_PER_CHANNEL: u64 = 1024;
-const MOST_CHANNELS: u16 = 512;
+const MAX_CHANNELS: u16 = 512;
 
 pub(crate) struct Link {
     frames: Frames,
@@ -60,7 +60,7 @@ impl Link {
     /// Takes hold of the next `count` messages, and says `false` if there were fewer. They share a consumer,
     /// since a quorum queue makes one for each `basic.get`, and looks at all of them at every step.
     pub(super) fn take(&mut self, name: &str, count: u16, mut each: impl FnMut(Held)) -> Result<bool> {
-        if self.held >= HELD_PER_CHANNEL && self.opened < MOST_CHANNELS.min(self.frames.most_channels) {
+        if self.held >= HELD_PER_CHANNEL && self.opened < MAX_CHANNELS.min(self.frames.max_channels) {
             self.open_channel()?;
         }
         self.held += u64::from(count);

@@ -17,8 +17,8 @@ use url::Url;
 use crate::credentials::login_url;
 use crate::database::Server;
 use crate::deployment::Deployment;
+use crate::discarded::{self, Addressed};
 use crate::management::Management;
-use crate::recover::{self, Addressed};
 use crate::{note, output, say, setup_login};
 use letter::Letter;
 pub(crate) use link::Link;
@@ -131,7 +131,7 @@ async fn act(link: &mut Link, deployment: &Deployment, queues: &[DeadQueue], com
         }
         Command::Replay { allow_old, .. } => {
             if *allow_old {
-                pardon(deployment, &chosen).await?;
+                override_age(deployment, &chosen).await?;
             }
             settle(link, &chosen, "replayed", Fate::Replayed)?;
         }
@@ -184,8 +184,8 @@ fn settle(link: &mut Link, chosen: &[Chosen<'_>], done: &str, fate: Fate) -> Res
     Ok(())
 }
 
-/// A replay cannot change a message, so the leave to run it goes into its context's database.
-async fn pardon(deployment: &Deployment, chosen: &[Chosen<'_>]) -> Result<()> {
+/// A replay cannot change a message, so the permission to run it goes into its context's database.
+async fn override_age(deployment: &Deployment, chosen: &[Chosen<'_>]) -> Result<()> {
     for (queue, letters) in chosen {
         let mut database = Server::from_env()?.connect(Some(&deployment.principal(&queue.context))).await?;
         let ids: Vec<Uuid> = letters.iter().filter_map(|(_, id)| Some(id.as_ref()?.0)).collect();
@@ -206,8 +206,11 @@ async fn record_discarded(deployment: &Deployment, chosen: &[Chosen<'_>]) -> Res
         if let Some(mut database) =
             Server::from_env()?.connect_if_created(&deployment.principal(&queue.context)).await?
         {
-            recover::record_discarded(&mut database, &Vec::from_iter(letters.iter().filter_map(|(_, id)| id.clone())))
-                .await?;
+            discarded::record_discarded(
+                &mut database,
+                &Vec::from_iter(letters.iter().filter_map(|(_, id)| id.clone())),
+            )
+            .await?;
         }
     }
     Ok(())

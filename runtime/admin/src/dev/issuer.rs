@@ -26,6 +26,7 @@ const AUDIENCE: &str = "symbolon-dev";
 pub struct SigningKey(Vec<u8>);
 
 impl SigningKey {
+    /// Makes a random one.
     pub fn new() -> Result<Self> {
         let made = EcdsaKeyPair::generate_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &ring::rand::SystemRandom::new());
         Ok(Self(made.map_err(|_| anyhow!("cannot make a key"))?.as_ref().to_vec()))
@@ -46,6 +47,7 @@ impl SigningKey {
     }
 }
 
+/// Serves a public key on loopback, as an identity provider would.
 pub struct Issuer {
     key: Arc<Mutex<SigningKey>>,
     url: String,
@@ -53,6 +55,7 @@ pub struct Issuer {
 }
 
 impl Issuer {
+    /// Makes a key and begins to serve it.
     pub async fn start() -> Result<Self> {
         let (key, listener) =
             (Arc::new(Mutex::new(SigningKey::new()?)), tokio::net::TcpListener::bind("127.0.0.1:0").await?);
@@ -71,6 +74,7 @@ impl Issuer {
         })
     }
 
+    /// For signing tokens.
     pub fn key(&self) -> SigningKey {
         locked(&self.key).clone()
     }
@@ -80,6 +84,7 @@ impl Issuer {
         *locked(&self.key) = key;
     }
 
+    /// The settings under which `gateway` accepts those tokens.
     pub fn variables(&self, gateway: &str) -> Variables {
         let settings = [("JWKS_URL", &*self.url), ("JWT_ISSUER", ISSUER), ("JWT_AUDIENCE", AUDIENCE)];
         let settings = settings.map(|(setting, value)| (names::variable(gateway, setting), value.to_owned()));

@@ -16,7 +16,9 @@ use crate::credentials::new_password;
 /// PostgreSQL refuses to run as root, so root runs it as `nobody`.
 const NOBODY: u32 = 65_534;
 
+/// A private PostgreSQL on loopback. Dropping it stops it and deletes its data.
 pub struct Postgres {
+    /// Its administrator's login.
     pub admin_url: String,
     serve: Command,
     // In the order in which they must go.
@@ -36,6 +38,7 @@ fn find_initdb() -> Option<PathBuf> {
 }
 
 impl Postgres {
+    /// `tls` is a folder of certificates.
     pub async fn start(tls: Option<&Path>) -> Result<Self> {
         let initdb =
             find_initdb().ok_or_else(|| not_installed("PostgreSQL", "postgresql", "postgresql"))?.canonicalize()?;

@@ -12,10 +12,15 @@ use super::process::{Server, existing, free_ports, not_installed, on_path, watch
 use crate::credentials::new_password;
 use crate::management::Management;
 
+/// A private RabbitMQ on loopback. Dropping it stops it and deletes its data.
 pub struct RabbitMq {
+    /// Its management API, with its administrator's login.
     pub admin_url: String,
+    /// A client of that API.
     pub management: Management,
+    /// The node's name.
     pub name: String,
+    /// Where it takes AMQP connections.
     pub amqp_port: u16,
     program: PathBuf,
     mapper_port: u16,
@@ -29,6 +34,7 @@ pub struct RabbitMq {
 }
 
 impl RabbitMq {
+    /// `tls` is a folder of certificates.
     pub async fn start(tls: Option<&Path>) -> Result<Self> {
         Self::start_beside(tls, None).await
     }

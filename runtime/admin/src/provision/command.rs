@@ -1,9 +1,11 @@
 //! The command `provision`.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use url::Url;
 
-use super::losses::{self, Losses};
+use super::losses;
 use super::{Difference, prune};
 use crate::database::{self, Server};
 use crate::deployment::Deployment;
@@ -59,6 +61,8 @@ async fn mend(api: &Management, deployment: &Deployment, options: &Options) -> R
     if losses.is_empty_broker && !had_broker_credentials && crate::variable(database::URL_VARIABLE).is_err() {
         losses.contexts.clear();
     }
+    losses.contexts.retain(|context| recover::is_sent_from_an_outbox(&deployment.plan, context));
+    let owed = recover::owed::add(api, deployment, losses.contexts).await?;
 
     let mended = super::apply(api, deployment, options.amqp_url.clone(), &credentials).await?;
     mended.iter().for_each(|difference| say(format_args!("mended: {difference}")));
@@ -70,12 +74,17 @@ async fn mend(api: &Management, deployment: &Deployment, options: &Options) -> R
             say(format_args!("pruned: the queue `{queue}`"));
         }
     }
-    Ok(recover_from(api, deployment, &losses, options).await)
+    Ok(recover_from(api, deployment, &owed, options).await)
 }
 
-async fn recover_from(api: &Management, deployment: &Deployment, losses: &Losses, options: &Options) -> bool {
+async fn recover_from(
+    api: &Management,
+    deployment: &Deployment,
+    contexts: &BTreeSet<String>,
+    options: &Options,
+) -> bool {
     let mut is_recovered = true;
-    for context in losses.contexts.iter().filter(|context| recover::is_sent_from_an_outbox(&deployment.plan, context)) {
+    for context in contexts {
         let recovery = async {
             let server = Server::from_env()?;
             let recovery = recover::Recovery {

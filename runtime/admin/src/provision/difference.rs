@@ -11,6 +11,8 @@ use super::prune;
 use crate::deployment::Deployment;
 use crate::setup_login;
 
+/// One way in which the broker differs from the plan.
+#[expect(missing_docs, reason = "its `Display` says what each means")]
 pub enum Difference {
     NoVhost,
     NoExchange(String),

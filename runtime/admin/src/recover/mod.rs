@@ -3,6 +3,7 @@
 //! A sender's outbox keeps what it published. The receiver's receipts and outcomes say what took effect. Whatever is
 //! left goes into the receiver's own outbox as a retry, which reaches that one subscription or owner and nobody else.
 
+pub(crate) mod owed;
 mod sql;
 
 use std::collections::{BTreeMap, HashSet};
@@ -18,9 +19,9 @@ use url::Url;
 
 use crate::database::Server;
 use crate::deployment::Deployment;
+use crate::discarded::Addressed;
 use crate::management::Management;
-use crate::{dead, note, output, say};
-pub(crate) use sql::record_discarded;
+use crate::{dead, output, say};
 use sql::{Handler, Sent};
 
 /// Bodies may be large, so few are read at once.
@@ -38,9 +39,6 @@ pub(crate) struct Options {
     #[arg(long, value_name = "URL")]
     amqp_url: Option<Url>,
 }
-
-/// A message's id, and the subscription that it is for. Without one, it is for all.
-pub(crate) type Addressed = (Uuid, Option<String>);
 
 /// The commands or events that one context's outbox sends into one queue.
 struct Route<'a> {
@@ -115,8 +113,11 @@ impl Recovery<'_> {
                     route.sender
                 ));
             } else if let Some(mut receivers) = self.connect(receiver).await? {
-                self.along(receiver, &route, &mut senders, &mut receivers).await?;
+                is_complete &= self.along(receiver, &route, &mut senders, &mut receivers).await?;
             }
+        }
+        if !self.dry_run {
+            owed::remove(self.api, self.deployment, receiver).await?;
         }
         Ok(is_complete)
     }
@@ -126,16 +127,25 @@ impl Recovery<'_> {
         self.server.connect_if_created(&self.deployment.principal(context)).await
     }
 
+    /// Says `false` if something was sent that the receiver has no record of handling.
     async fn along(
         &self,
         receiver: &str,
         route: &Route<'_>,
         senders: &mut PgConnection,
         receivers: &mut PgConnection,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let handlers = sql::handlers(receivers, &route.keys).await?;
+        let mut is_complete = true;
         for key in route.keys.iter().filter(|key| handlers.iter().all(|handler| handler.key != **key)) {
-            note(format_args!("note: `{receiver}` has not recorded a subscription to `{key}`, so it is sent none"));
+            if sql::has_sent(senders, &[key]).await? {
+                is_complete = false;
+                say(format_args!(
+                    "`{receiver}` has not recorded a subscription to `{key}`, so what it missed is unknown. Start it, and \
+                     run: symbolon-admin outbox resend --context {} --kind {key} --newer-than AGE",
+                    route.sender
+                ));
+            }
         }
         // A message moves from the outbox to the dead queue, so they are read in that order.
         let mut accounted_for = sql::waiting_retries(receivers, route.queue).await?;
@@ -164,7 +174,7 @@ impl Recovery<'_> {
             let verb = if self.dry_run { "would send" } else { "recovered:" };
             say(format_args!("{verb} {count} of `{key}` from `{}` to `{target}`", route.sender));
         }
-        Ok(())
+        Ok(is_complete)
     }
 }
 

@@ -9,11 +9,9 @@ use symbolon_core::{Timestamp, Uuid};
 use symbolon_engine::ports::Headers;
 use symbolon_engine::ports::Row;
 
-use super::Addressed;
+use crate::discarded::{Addressed, DISCARDED};
 
 const SENT_AT_ONCE: i64 = 10_000;
-/// A receipt under this name, and then the subscription's if there is one, says that an operator discarded the message.
-const DISCARDED: &str = "(discarded)";
 
 /// What handles one kind: a subscription, or else a command's handler.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -100,20 +98,6 @@ pub(super) async fn add_retries(receiver: &mut PgConnection, rows: &[Row]) -> Re
         .bind(Vec::from_iter(rows.iter().map(|row| &row.routing_key)))
         .bind(Vec::from_iter(rows.iter().map(|row| Json(&row.headers))))
         .bind(Vec::from_iter(rows.iter().map(|row| &row.body[..])))
-        .execute(receiver)
-        .await?;
-    Ok(())
-}
-
-/// Without this record, `recover` would take a discarded dead letter for a lost message, and run it.
-pub(crate) async fn record_discarded(receiver: &mut PgConnection, letters: &[Addressed]) -> Result<()> {
-    let insert = "INSERT INTO symbolon.receipts (id, subscription)
-        SELECT id, $3 || coalesce(subscription, '') FROM unnest($1::uuid[], $2::text[]) letter (id, subscription)
-        ON CONFLICT DO NOTHING";
-    sqlx::query(insert)
-        .bind(Vec::from_iter(letters.iter().map(|(id, _)| *id)))
-        .bind(Vec::from_iter(letters.iter().map(|(_, subscription)| subscription.as_deref())))
-        .bind(DISCARDED)
         .execute(receiver)
         .await?;
     Ok(())

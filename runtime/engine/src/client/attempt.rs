@@ -66,7 +66,8 @@ impl<'a> Attempts<'a> {
         if self.metadata.correlation_id.is_empty() {
             self.metadata.correlation_id.clone_from(&self.metadata.request_id);
         }
-        let (body, limit) = (seal(&self.metadata, self.callee.kind.number, &self.payload), self.node.limits.message_bytes);
+        let (body, limit) =
+            (seal(&self.metadata, self.callee.kind.number, &self.payload), self.node.limits.message_bytes);
         if body.len() > limit {
             let too_large = format!("the request is larger than the limit of {limit} bytes");
             return Some(Err(CallError::Refused(Refusal::invalid_argument("", too_large))));
@@ -88,7 +89,8 @@ impl<'a> Attempts<'a> {
         });
 
         // From here on the request may arrive, unless the broker says that it did not.
-        let before = std::mem::replace(&mut self.error_so_far, CallError::OutcomeUnknown("no reply came in time".to_owned()));
+        let before =
+            std::mem::replace(&mut self.error_so_far, CallError::OutcomeUnknown("no reply came in time".to_owned()));
         // A reply may overtake its request's confirm.
         let reply = tokio::select! {
             biased;

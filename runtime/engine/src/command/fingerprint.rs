@@ -16,7 +16,12 @@ const HALF: usize = 16;
 pub(super) struct Fingerprint(pub(super) Vec<u8>);
 
 impl Fingerprint {
-    pub(super) fn of<S>(key: &str, metadata: &CommandMetadata, payload: &Bytes, handler: &dyn CommandHandler<S>) -> Self {
+    pub(super) fn of<S>(
+        key: &str,
+        metadata: &CommandMetadata,
+        payload: &Bytes,
+        handler: &dyn CommandHandler<S>,
+    ) -> Self {
         let expected_version = metadata.expected_version.map(u64::to_be_bytes);
         let mut target = Sha256::new();
         hash_part(&mut target, key.as_bytes());

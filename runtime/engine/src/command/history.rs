@@ -22,7 +22,11 @@ pub(super) enum History {
 }
 
 impl History {
-    pub(super) fn of<C: Collection>(command: &Command<'_, C>, outcomes: &[Outcome], reply: Option<StoredReply>) -> Self {
+    pub(super) fn of<C: Collection>(
+        command: &Command<'_, C>,
+        outcomes: &[Outcome],
+        reply: Option<StoredReply>,
+    ) -> Self {
         let matching = outcomes.iter().filter(|stored| command.fingerprint.matches(stored, command.handler));
         // A rejection has no version, so a success comes before any rejection.
         let own_outcome = matching.max_by_key(|stored| stored.version);

@@ -23,7 +23,8 @@ use crate::manifest::Name;
 use crate::node::Node;
 use crate::outbox::{Origin, Relay, Staging};
 use crate::ports::{
-    Collection, Commit, CommitResult, Loaded, Message, NewOutcome, NewRow, Outcome, Position, ReplyTerms, Store, Verdict,
+    Collection, Commit, CommitResult, Loaded, Message, NewOutcome, NewRow, Outcome, Position, ReplyTerms, Store,
+    Verdict,
 };
 use crate::registry::CommandRegistration;
 use crate::request::{Admission, Admitted, Recognised, ReplyTo, internal_error};
@@ -104,8 +105,8 @@ impl<C: Collection> CommandPipeline<C> {
     /// Step 2: run the command, and then do whatever its end still needs before the delivery may be acknowledged.
     async fn finish(&self, message: &Message, admitted: Admitted<'_>) -> Handled {
         let is_one_way = message.reply_to.is_empty();
-        let reply_to =
-            (!is_one_way).then(|| ReplyTo::new(&self.node, &message.reply_to, &admitted.metadata, LONGEST_REPLY_LIFETIME));
+        let reply_to = (!is_one_way)
+            .then(|| ReplyTo::new(&self.node, &message.reply_to, &admitted.metadata, LONGEST_REPLY_LIFETIME));
 
         let end = self.run(admitted.recognised, &admitted.metadata, reply_to.as_ref()).await;
 
@@ -135,7 +136,12 @@ impl<C: Collection> CommandPipeline<C> {
     }
 
     /// Step 3: validate the metadata, wait for the aggregate's turn, and make passes until one ends the command.
-    async fn run(&self, request: Option<Recognised<'_>>, metadata: &CommandMetadata, reply_to: Option<&ReplyTo<'_>>) -> End {
+    async fn run(
+        &self,
+        request: Option<Recognised<'_>>,
+        metadata: &CommandMetadata,
+        reply_to: Option<&ReplyTo<'_>>,
+    ) -> End {
         let Some(request) = request else { return End::Unfinished(Setback::Unknown) };
         let Some((registration, collection_name)) = self.registrations.get(&request.kind.key) else {
             return End::Unfinished(Setback::Unknown);

@@ -88,6 +88,11 @@ impl<'a, C: Collection> Command<'a, C> {
 
     /// `version` is `None` for a rejection.
     pub(super) fn outcome(&self, version: Option<u64>, answer: Vec<u8>) -> Outcome {
-        Outcome { fingerprint: self.fingerprint.0.clone(), request: self.payload.clone(), version, answer: answer.into() }
+        Outcome {
+            fingerprint: self.fingerprint.0.clone(),
+            request: self.payload.clone(),
+            version,
+            answer: answer.into(),
+        }
     }
 }

@@ -17,7 +17,7 @@ use crate::telemetry::{Blocked, Handled, trace, truncated};
 /// How often a message may meet a replica that does not know it, before that uses up attempts. Its kind or its
 /// subscription may have been removed for good.
 const MAX_PASSES: usize = 20;
-/// How long a message waits the first time that it uses no attempt. 
+/// How long a message waits the first time that it uses no attempt.
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(16);
 
@@ -106,8 +106,9 @@ impl Unfinished<'_> {
     async fn postpone(&self, copy: Message, wait: Duration) {
         let timer = NewRow { row: postponed::to_row(copy), reply: None, wait: Some(wait) };
         // No error here can be the message's own, since its body is stored as bytes.
-        let add =
-            async || self.queue.outbox.add_timer(timer.clone()).await.map_err(|error| StoreError::Outage(error.to_string()));
+        let add = async || {
+            self.queue.outbox.add_timer(timer.clone()).await.map_err(|error| StoreError::Outage(error.to_string()))
+        };
         if self.queue.retry_through_outage(add).await.is_err() {
             self.requeue().await;
         }

@@ -24,7 +24,11 @@ struct Worker<P> {
 }
 
 /// The worker takes no message before `may_start` has ended.
-pub(crate) fn start_worker(node: &Arc<Node>, pipeline: impl Pipeline, may_start: impl Future<Output = ()> + Send + 'static) {
+pub(crate) fn start_worker(
+    node: &Arc<Node>,
+    pipeline: impl Pipeline,
+    may_start: impl Future<Output = ()> + Send + 'static,
+) {
     node.readiness.set_down(pipeline.queue());
     let slots = Arc::new(Semaphore::new(node.limits.concurrency.into()));
     let worker = Arc::new(Worker { node: Arc::clone(node), pipeline, slots });

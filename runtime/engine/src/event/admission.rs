@@ -97,7 +97,11 @@ impl Event {
         let fits_a_column = i64::try_from(event.revision).is_ok() && i64::try_from(event.epoch).is_ok();
         require(fits_a_column, "revision", "it or its epoch is beyond 2^63 − 1")?;
         require(event.correlation_id.len() <= MAX_ID_BYTES, "correlation_id", "it is longer than 255 bytes")?;
-        require(until(occurred_at, now) <= MAX_CLOCK_LEAD, "occurred_at", "it is more than an hour ahead of this clock")?;
+        require(
+            until(occurred_at, now) <= MAX_CLOCK_LEAD,
+            "occurred_at",
+            "it is more than an hour ahead of this clock",
+        )?;
 
         let position = Position { epoch: event.epoch, revision: event.revision, index: event.index };
         let cx = EventContext {

@@ -112,15 +112,27 @@ impl<C: Collection> EventPipeline<C> {
                 event_id = %cx.event_id,
                 cx.correlation_id
             );
-            trace::continued(trace::extract(&message.headers), span, self.run_one(subscription, share, &event, unfinished))
+            trace::continued(
+                trace::extract(&message.headers),
+                span,
+                self.run_one(subscription, share, &event, unfinished),
+            )
         });
         join_all(runs).await.into_iter().max().unwrap_or(Handled::Ok)
     }
 
-    async fn run_one(&self, subscription: &Subscription<C>, share: &Share, event: &Event, unfinished: Unfinished<'_>) -> Handled {
+    async fn run_one(
+        &self,
+        subscription: &Subscription<C>,
+        share: &Share,
+        event: &Event,
+        unfinished: Unfinished<'_>,
+    ) -> Handled {
         let handled = match self.runner.run(subscription, share, event).await {
             Ok(handled) => handled,
-            Err(setback) => Unfinished { subscription: Some(&subscription.name), ..unfinished }.set_aside(setback).await,
+            Err(setback) => {
+                Unfinished { subscription: Some(&subscription.name), ..unfinished }.set_aside(setback).await
+            }
         };
         self.node.metrics.count_subscription(subscription.name.clone(), handled);
         handled

@@ -32,7 +32,12 @@ pub(super) struct Runner<C: Collection> {
 }
 
 impl<C: Collection> Runner<C> {
-    pub(super) async fn run(&self, subscription: &Subscription<C>, share: &Share, event: &Event) -> Result<Handled, Setback> {
+    pub(super) async fn run(
+        &self,
+        subscription: &Subscription<C>,
+        share: &Share,
+        event: &Event,
+    ) -> Result<Handled, Setback> {
         let slot = tokio::time::timeout(self.queue.node.limits.handler_timeout, share.take_slot(&*self.queue.outbox));
         let Ok(Some(_slot)) = slot.await else { return Err(Setback::Busy) };
 
@@ -66,7 +71,8 @@ impl<C: Collection> Runner<C> {
         let idempotency_key = derived_id(event.cx.event_id, &[node.context(), &subscription.name]);
         let cx = EventContext { idempotency_key, now: node.clock.now(), ..event.cx.clone() };
 
-        let output = contain(node.limits.handler_timeout, subscription.handler.handle(&cx, event.payload.clone())).await??;
+        let output =
+            contain(node.limits.handler_timeout, subscription.handler.handle(&cx, event.payload.clone())).await??;
 
         match output {
             Output::Staged(staged) => {

@@ -62,7 +62,8 @@ impl<C: Collection> Engine<C> {
     pub fn new(manifest: Manifest, limits: Limits, ports: Ports<C>) -> Self {
         let node = Arc::new(Node::new(manifest, limits, &ports.deployment, ports.broker, ports.clock));
         node.readiness.set_down(NOT_SERVING);
-        let database = ports.store.map(|store| Database { relay: Relay::new(&node, store.clone(), ports.updates), store });
+        let database =
+            ports.store.map(|store| Database { relay: Relay::new(&node, store.clone(), ports.updates), store });
         Self { client: Arc::new(Client::new(&node)), node, database }
     }
 
@@ -188,7 +189,10 @@ impl<C: Collection> Engine<C> {
 }
 
 /// Each owner's events come through a queue of their own.
-fn by_owner<C: Collection>(manifest: &Manifest, subscriptions: Vec<Subscription<C>>) -> BTreeMap<Name, Vec<Subscription<C>>> {
+fn by_owner<C: Collection>(
+    manifest: &Manifest,
+    subscriptions: Vec<Subscription<C>>,
+) -> BTreeMap<Name, Vec<Subscription<C>>> {
     let mut by_owner = BTreeMap::<Name, Vec<_>>::new();
     for subscription in subscriptions {
         if let Some(kind) = manifest.known(&subscription.key) {

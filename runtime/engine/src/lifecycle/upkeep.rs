@@ -34,7 +34,8 @@ async fn record_handlers<C: Collection>(node: &Node, store: &dyn Store<C>, subsc
     let mut is_starting = true;
     let mut backoff = Backoff::short();
     loop {
-        let handlers = HandlerList { subscriptions: subscriptions.clone(), retention: node.limits.retention, is_starting };
+        let handlers =
+            HandlerList { subscriptions: subscriptions.clone(), retention: node.limits.retention, is_starting };
         if store.record_handlers(handlers).await.is_ok() {
             is_starting = false;
             node.readiness.set_up(HANDLERS);

@@ -15,7 +15,8 @@ const REPLY_TO: &str = "reply_to";
 /// The row that `message` waits in. Its routing key must be its work queue, and a header must name its sender.
 pub fn to_row(message: Message) -> Row {
     let mut headers = message.headers;
-    for (name, value) in [(TYPE, message.message_type), (MESSAGE_ID, message.message_id), (REPLY_TO, message.reply_to)] {
+    for (name, value) in [(TYPE, message.message_type), (MESSAGE_ID, message.message_id), (REPLY_TO, message.reply_to)]
+    {
         headers.insert(name.to_owned(), value);
     }
     // PostgreSQL cannot store U+0000, which an error's text or a sender's property may hold.

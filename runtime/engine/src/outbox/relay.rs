@@ -117,9 +117,10 @@ impl Relay {
         let (result, failure) = match published {
             Published::Routed if is_update && matches!(self.updates, Updates::Drop) => ("no_centrifugo", None),
             Published::Routed => ("published", None),
-            Published::Returned => {
-                ("returned", Some(FailedAttempt { error: "no queue is bound for it".to_owned(), wait, in_doubt: false }))
-            }
+            Published::Returned => (
+                "returned",
+                Some(FailedAttempt { error: "no queue is bound for it".to_owned(), wait, in_doubt: false }),
+            ),
             Published::NotSent(error) => ("not_sent", Some(FailedAttempt { error, wait, in_doubt: false })),
             Published::Unknown(error) => ("unknown", Some(FailedAttempt { error, wait, in_doubt: true })),
         };

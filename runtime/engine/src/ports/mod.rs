@@ -10,7 +10,7 @@ pub use broker::{Broker, BrokerError, Consumer, Delivery, Headers, Message, Publ
 pub use browsers::{Browsers, Updates};
 pub use outbox::{Attempt, Backlog, Claimed, FailedAttempt, LEASE, NewRow, Outbox, ReplyTerms, Row};
 pub use store::{
-    Collection, CommandKey, Commit, CommitResult, Consumption, ConsumptionResult, HandlerList, Loaded, Lookup, NewOutcome,
-    Outcome, Position, Projected, ReceiptKey, Store, StoredReply, StreamState,
+    Collection, CommandKey, Commit, CommitResult, Consumption, ConsumptionResult, HandlerList, Loaded, Lookup,
+    NewOutcome, Outcome, Position, Projected, ReceiptKey, Store, StoredReply, StreamState,
 };
 pub use store_error::{StoreError, StoreFuture, unstorable};

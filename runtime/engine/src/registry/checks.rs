@@ -83,7 +83,8 @@ impl<C: Collection> Registry<C> {
             }
             if !manifest.receives.contains(key) || manifest.known(key).is_none() {
                 let context = &manifest.context;
-                sentences.push(format!("`{name}` subscribes to `{key}`, which broker.json does not send to `{context}`"));
+                sentences
+                    .push(format!("`{name}` subscribes to `{key}`, which broker.json does not send to `{context}`"));
             }
         }
         let is_unhandled = |key: &&Name| self.subscriptions.iter().all(|subscription| subscription.key != **key);

@@ -6,7 +6,8 @@ mod registrations;
 
 pub use checks::Problem;
 pub use handlers::{
-    CommandHandler, Decision, EncodedCommand, EncodedEvent, EventHandler, NotYet, Observer, Output, QueryHandler, Staged, not_allowed,
+    CommandHandler, Decision, EncodedCommand, EncodedEvent, EventHandler, NotYet, Observer, Output, QueryHandler,
+    Staged, not_allowed,
 };
 pub use registrations::{CommandRegistration, QueryRegistration, Registry, Subscription};
 pub use symbolon_wire::Failure;

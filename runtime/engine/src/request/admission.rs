@@ -146,11 +146,17 @@ impl Admission {
         }
         let opened = open(body, is_known)?;
         let QueryMetadata { request_id, deadline, actor_id, correlation_id, actor_roles } = opened.metadata;
-        let metadata = CommandMetadata { request_id, deadline, actor_id, correlation_id, actor_roles, ..Default::default() };
+        let metadata =
+            CommandMetadata { request_id, deadline, actor_id, correlation_id, actor_roles, ..Default::default() };
         Ok((metadata, opened.member))
     }
 
-    fn authorise<'a>(&self, sender: &str, offered: &'a Offered, metadata: &CommandMetadata) -> Result<&'a Granted, Inadmissible> {
+    fn authorise<'a>(
+        &self,
+        sender: &str,
+        offered: &'a Offered,
+        metadata: &CommandMetadata,
+    ) -> Result<&'a Granted, Inadmissible> {
         let caller = offered.callers.get(sender).ok_or(Inadmissible::NotGranted)?;
         if self.role == Role::Command && metadata.visibility != offered.kind.visibility as i32 {
             return Err(Inadmissible::WrongVisibility);

@@ -58,7 +58,13 @@ impl<'a> ReplyTo<'a> {
         let attempts = async {
             let mut backoff = Backoff::short();
             loop {
-                let reply = Message::reply(self.node.context(), self.address, self.request_id, trace::current(), envelope.clone());
+                let reply = Message::reply(
+                    self.node.context(),
+                    self.address,
+                    self.request_id,
+                    trace::current(),
+                    envelope.clone(),
+                );
                 match self.node.broker.publish(reply).await {
                     Published::Routed => return true,
                     Published::Returned => return false,

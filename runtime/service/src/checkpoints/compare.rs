@@ -106,12 +106,14 @@ impl Comparison<'_> {
         let follower = self.follower;
         let stream = follower.qualified(stream);
         let range = self.range(String::new(), None);
-        let untracked = follower.replica.checkpoints.untracked(follower.copy.collection.clone(), stream.clone(), after).await?;
+        let untracked =
+            follower.replica.checkpoints.untracked(follower.copy.collection.clone(), stream.clone(), after).await?;
         let ids: Vec<String> = untracked.ids.into_iter().filter(|id| range.contains(id)).collect();
         let count = ids.len();
         self.report.surplus += count as u64;
         if count > 0 && !self.report.wanted.compare_only {
-            let removal = |id: &String| Repair { id: id.clone(), seen: None, position: self.position(0), change: Change::Remove };
+            let removal =
+                |id: &String| Repair { id: id.clone(), seen: None, position: self.position(0), change: Change::Remove };
             follower.repair(&stream, ids.iter().map(removal).collect()).await?;
             let stored = self.scan(&stream, &Range { only: ids, limit: count, ..range }).await?;
             let repaired = stored.iter().filter(|item| item.is_present == item.state.is_some()).count();
@@ -144,14 +146,20 @@ impl Comparison<'_> {
     }
 
     /// Adds the owner's items that are needed to `fetched`, by their places.
-    async fn fetch(&self, page: u32, suspects: &[Suspect<'_>], fetched: &mut HashMap<u32, Fetched>) -> Result<(), Fault> {
+    async fn fetch(
+        &self,
+        page: u32,
+        suspects: &[Suspect<'_>],
+        fetched: &mut HashMap<u32, Fetched>,
+    ) -> Result<(), Fault> {
         let needs_item = |suspect: &&Suspect<'_>| match suspect.finding {
             Finding::WrongPosition => false,
             Finding::Different => true,
             _ => !self.report.wanted.compare_only,
         };
         let entries = suspects.iter().filter(needs_item).filter_map(|suspect| suspect.pair.owners);
-        let wanted: Vec<_> = entries.filter(|(place, entry)| !entry.hash.is_empty() && !fetched.contains_key(place)).collect();
+        let wanted: Vec<_> =
+            entries.filter(|(place, entry)| !entry.hash.is_empty() && !fetched.contains_key(place)).collect();
         let items = self.session.items(page, wanted.iter().map(|(place, _)| *place).collect()).await?;
         for (item, (place, entry)) in items.into_iter().zip(wanted) {
             if hash(&item) != entry.hash {
@@ -165,7 +173,12 @@ impl Comparison<'_> {
     }
 
     /// Judges each suspect again, by the item as this build would keep it.
-    fn repairs(&mut self, suspects: Vec<Suspect<'_>>, fetched: &HashMap<u32, Fetched>, is_counted: bool) -> Vec<Repair> {
+    fn repairs(
+        &mut self,
+        suspects: Vec<Suspect<'_>>,
+        fetched: &HashMap<u32, Fetched>,
+        is_counted: bool,
+    ) -> Vec<Repair> {
         let mut repairs = Vec::new();
         for Suspect { id, pair, stored_hash, mut finding } in suspects {
             // What the owner lacks gets revision 0, which any event of this epoch exceeds.
@@ -188,7 +201,12 @@ impl Comparison<'_> {
                 Some(item) => Change::Save(item.state.clone()),
                 None => Change::Remove,
             };
-            repairs.push(Repair { id, seen: pair.stored.map(|item| item.position), position: self.position(revision), change });
+            repairs.push(Repair {
+                id,
+                seen: pair.stored.map(|item| item.position),
+                position: self.position(revision),
+                change,
+            });
         }
         repairs
     }

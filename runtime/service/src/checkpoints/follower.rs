@@ -86,10 +86,12 @@ impl Follower {
     /// Stores the progress if this replica holds the lease, and keeps other replicas away for `hold_for`.
     pub(super) async fn save(&mut self, hold_for: Duration) -> Result<bool, Fault> {
         if self.holds_lease {
-            self.progress.held_until = if hold_for.is_zero() { Timestamp::default() } else { after(self.now(), hold_for) };
+            self.progress.held_until =
+                if hold_for.is_zero() { Timestamp::default() } else { after(self.now(), hold_for) };
             self.record.progress = serde_json::to_string(&self.progress).map_err(Fault::permanent)?;
             let FollowedView { view, collection, .. } = &self.copy;
-            self.holds_lease = self.replica.checkpoints.write_follow(view.key, collection.name, self.record.clone()).await?;
+            self.holds_lease =
+                self.replica.checkpoints.write_follow(view.key, collection.name, self.record.clone()).await?;
             self.record.generation += 1;
         }
         Ok(self.holds_lease)

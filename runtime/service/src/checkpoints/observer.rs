@@ -43,7 +43,8 @@ impl Observer for QueueObserver {
 
     fn intercept<'a>(&'a self, owner: &str, message: &'a Message) -> Option<BoxFuture<'a, ()>> {
         // The first test spares every event the allocation of the second.
-        let is_marker = message.message_type.contains(".marker.") && message.message_type == names::marker_key(owner, self.context);
+        let is_marker =
+            message.message_type.contains(".marker.") && message.message_type == names::marker_key(owner, self.context);
         is_marker.then(|| Box::pin(self.store_marker(message)) as _)
     }
 }

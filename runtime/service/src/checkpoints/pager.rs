@@ -29,7 +29,12 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    pub(super) fn new(streams: Arc<[ServedStream]>, summary: Checkpoint, only: Vec<String>, message_bytes: usize) -> Self {
+    pub(super) fn new(
+        streams: Arc<[ServedStream]>,
+        summary: Checkpoint,
+        only: Vec<String>,
+        message_bytes: usize,
+    ) -> Self {
         let range = Range { prefix: summary.id_prefix.clone(), only, limit: FIRST_ROWS, ..Range::default() };
         Self { streams, current: 0, range, summary, page_bytes: PAGE_BYTES.min(message_bytes / 2) }
     }

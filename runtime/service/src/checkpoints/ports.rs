@@ -196,5 +196,11 @@ pub trait Copies: Send + Sync {
     fn is_empty(&self, collection: Collection, stream: String) -> StoreFuture<'_, bool>;
 
     /// Does nothing, and gives `false`, if the lease has ended.
-    fn repair(&self, lease: Lease, collection: Collection, stream: String, repairs: Vec<Repair>) -> StoreFuture<'_, bool>;
+    fn repair(
+        &self,
+        lease: Lease,
+        collection: Collection,
+        stream: String,
+        repairs: Vec<Repair>,
+    ) -> StoreFuture<'_, bool>;
 }

@@ -62,7 +62,8 @@ async fn begin_again(follower: &mut Follower, so_far: Report) -> Result<(), Faul
         Report { entries: 0, items: 0, unrepaired: 0, ..so_far }
     };
     let (_, asked_at) = follower.replica.checkpoints.read_follow(follower.copy.view.key).await?;
-    follower.progress.run = Some(Run { id: Uuid::now_v7(), asked_at, report, owner_has_answered: true, ..Run::default() });
+    follower.progress.run =
+        Some(Run { id: Uuid::now_v7(), asked_at, report, owner_has_answered: true, ..Run::default() });
     Ok(())
 }
 
@@ -103,8 +104,11 @@ async fn compare_all(follower: &mut Follower, session: Session<'_>, run: &mut Ru
 async fn open(follower: &mut Follower, session: Session<'_>, run: &mut Run) -> Result<Option<Checkpoint>, Fault> {
     while run.checkpoint.is_none() {
         let wanted = &run.report.wanted;
-        run.checkpoint =
-            if run.owner_has_answered { session.ask_again(&wanted.ids).await? } else { session.open(&wanted.ids).await? };
+        run.checkpoint = if run.owner_has_answered {
+            session.ask_again(&wanted.ids).await?
+        } else {
+            session.open(&wanted.ids).await?
+        };
         run.owner_has_answered = true;
         if let Some(checkpoint) = run.checkpoint.as_ref().filter(|_| wanted.is_whole_repair()) {
             follower.record.epoch = checkpoint.epoch;

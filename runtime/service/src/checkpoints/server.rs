@@ -11,7 +11,9 @@ use symbolon_engine::ports::{Row, StoreError};
 use symbolon_engine::registry::QueryHandler;
 use symbolon_engine::telemetry::trace;
 use symbolon_engine::{Name, locked};
-use symbolon_wire::checkpoint::{Checkpoint, CheckpointMarker, CheckpointRequest, CheckpointResponse, MAX_IDS, Operation};
+use symbolon_wire::checkpoint::{
+    Checkpoint, CheckpointMarker, CheckpointRequest, CheckpointResponse, MAX_IDS, Operation,
+};
 use symbolon_wire::{Bytes, Failure, Kind, Scope, names};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -72,7 +74,12 @@ impl QueryHandler for Server {
 }
 
 impl Server {
-    pub(super) fn new(replica: Arc<Replica>, metrics: Metrics, view: &'static Kind, streams: Vec<ServedStream>) -> Self {
+    pub(super) fn new(
+        replica: Arc<Replica>,
+        metrics: Metrics,
+        view: &'static Kind,
+        streams: Vec<ServedStream>,
+    ) -> Self {
         Self { replica, metrics, view, streams: streams.into(), making: Mutex::default() }
     }
 
@@ -112,7 +119,8 @@ impl Server {
         }
 
         // A reader gets one checkpoint at a time, so this may be an earlier one than the one that it asks for now.
-        let mut making = locked(&self.making).entry(key.reader.clone()).or_insert_with(|| self.begin(&key, scope, ids)).clone();
+        let mut making =
+            locked(&self.making).entry(key.reader.clone()).or_insert_with(|| self.begin(&key, scope, ids)).clone();
         let has_ended = timeout(OPEN_WAIT, making.result.wait_for(Option::is_some)).await.is_ok();
         if has_ended {
             locked(&self.making).retain(|reader, other| !(*reader == key.reader && other.id == making.id));

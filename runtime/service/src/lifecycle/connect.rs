@@ -49,7 +49,9 @@ pub(super) fn connect(
     let database = database.transpose();
 
     let mut problems = registrations.all_problems(limits);
-    problems.extend([broker.as_ref().err(), database.as_ref().err(), updates.as_ref().err()].into_iter().flatten().cloned());
+    problems.extend(
+        [broker.as_ref().err(), database.as_ref().err(), updates.as_ref().err()].into_iter().flatten().cloned(),
+    );
     StartError::check(problems)?;
     let broker = broker.map_err(StartError::new)?;
     let database = database.map_err(StartError::new)?;
@@ -78,7 +80,8 @@ async fn open(
         }
         return Err(StartError::new(problem));
     }
-    let ports = Ports { deployment: settings.deployment, broker: Arc::new(broker), store, updates, clock: Clock::System };
+    let ports =
+        Ports { deployment: settings.deployment, broker: Arc::new(broker), store, updates, clock: Clock::System };
     Ok((Adaptors { ports, checkpoints }, health_listener))
 }
 
@@ -106,9 +109,9 @@ fn database(
 fn updates(context: &str, settings: &Settings, subscription: Option<&str>) -> Result<Updates, String> {
     let variable = names::variable(context, "CENTRIFUGO_URL");
     match settings.centrifugo_url.as_deref() {
-        None if let Some(name) = subscription => {
-            Err(format!("`{name}` sends updates to browsers, so {variable} must be Centrifugo's URL, or `off` to drop them"))
-        }
+        None if let Some(name) = subscription => Err(format!(
+            "`{name}` sends updates to browsers, so {variable} must be Centrifugo's URL, or `off` to drop them"
+        )),
         None => Ok(Updates::Wait),
         Some(url) if url.eq_ignore_ascii_case("off") => Ok(Updates::Drop),
         #[cfg(feature = "realtime")]

@@ -46,7 +46,11 @@ impl Parts {
     }
 }
 
-pub(super) async fn launch(parts: Parts, adaptors: Adaptors, health_listener: Option<TcpListener>) -> Result<Service, StartError> {
+pub(super) async fn launch(
+    parts: Parts,
+    adaptors: Adaptors,
+    health_listener: Option<TcpListener>,
+) -> Result<Service, StartError> {
     let Registrations { manifest, mut registry, views, first_loads, .. } = parts.registrations;
 
     // 1. Clients and readers begin to work, since a resource may use them.
@@ -62,7 +66,12 @@ pub(super) async fn launch(parts: Parts, adaptors: Adaptors, health_listener: Op
     if let Some(listener) = health_listener {
         engine.spawn_background(serve_health(listener, engine.clone(), first_loads.clone()));
     }
-    let mut service = Service { engine: engine.clone(), first_loads: first_loads.clone(), resources: Default::default(), health_addr };
+    let mut service = Service {
+        engine: engine.clone(),
+        first_loads: first_loads.clone(),
+        resources: Default::default(),
+        health_addr,
+    };
 
     // 3. The service's own resources start.
     for mut named in parts.resources {
@@ -77,12 +86,14 @@ pub(super) async fn launch(parts: Parts, adaptors: Adaptors, health_listener: Op
     // 4. Views are served and followed.
     if let Some((store, checkpoints)) = store.zip(adaptors.checkpoints) {
         let first_loads = first_loads.clone();
-        let replica = Replica { engine: engine.clone(), manifest, limits: parts.limits, store, checkpoints, first_loads };
+        let replica =
+            Replica { engine: engine.clone(), manifest, limits: parts.limits, store, checkpoints, first_loads };
         views.start(replica, &mut registry);
     }
 
     // 5. The handlers begin to take messages.
-    let requests_may_start = async move { timeout(FIRST_LOAD_WAIT, first_loads.until_all_loaded()).await.unwrap_or_default() };
+    let requests_may_start =
+        async move { timeout(FIRST_LOAD_WAIT, first_loads.until_all_loaded()).await.unwrap_or_default() };
     if let Err(problems) = engine.serve(registry, requests_may_start) {
         service.stop().await;
         return Err(StartError::of_all(problems.iter().map(ToString::to_string).collect()));

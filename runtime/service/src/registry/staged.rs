@@ -38,6 +38,7 @@ impl Encoders {
 
     fn payload(&self, StagedMessage { key, message }: StagedMessage) -> Result<Vec<u8>, Fault> {
         let kind = self.kinds.get(key).ok_or_else(|| not_allowed(self.context, key))?;
-        (kind.encode_staged)(message).map_err(|invalid| Fault::permanent(format!("`{key}` breaks its contract: {invalid}")))
+        (kind.encode_staged)(message)
+            .map_err(|invalid| Fault::permanent(format!("`{key}` breaks its contract: {invalid}")))
     }
 }

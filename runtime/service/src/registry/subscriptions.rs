@@ -39,7 +39,11 @@ fn untyped<T: 'static>(
 
 impl Registrations {
     /// A subscription whose output is messages to publish.
-    fn staging<T: 'static>(&self, subscription: Subscription<T>, messages_of: fn(T) -> Messages) -> engine::Subscription<Collection> {
+    fn staging<T: 'static>(
+        &self,
+        subscription: Subscription<T>,
+        messages_of: fn(T) -> Messages,
+    ) -> engine::Subscription<Collection> {
         let encoders = Arc::clone(&self.encoders);
         untyped(subscription, move |output| encoders.encode(messages_of(output)).map(Output::Staged))
     }
@@ -67,7 +71,11 @@ impl<E: Event> Registration for Subscription<Publication<E>> {
     fn add_to(self, registrations: &mut Registrations) {
         let mut own_kinds = registrations.manifest.owner.iter().flat_map(|owner| owner.kinds);
         if !own_kinds.any(|kind| kind.key == E::KEY) {
-            registrations.problems.push(format!("`{}` publishes `{}`, which is another owner's event", self.name, E::KEY));
+            registrations.problems.push(format!(
+                "`{}` publishes `{}`, which is another owner's event",
+                self.name,
+                E::KEY
+            ));
         }
         let subscription = registrations.staging(self, |Publication(event)| {
             let facts = Vec::from_iter(event.map(|event| StagedMessage::new(E::KEY, event)));
@@ -80,7 +88,8 @@ impl<E: Event> Registration for Subscription<Publication<E>> {
 impl Registration for Subscription<Realtime> {
     fn add_to(self, registrations: &mut Registrations) {
         registrations.realtime_subscription.get_or_insert(self.name);
-        let subscription = registrations.staging(self, |update| Messages { updates: vec![update], ..Messages::default() });
+        let subscription =
+            registrations.staging(self, |update| Messages { updates: vec![update], ..Messages::default() });
         registrations.registry.subscriptions.push(subscription);
     }
 }
@@ -101,17 +110,25 @@ impl<T: Aggregate, Store: ReadModelStore<T>> Registration for ProjectionRegistra
             }
             change => change.try_map(encode).map(Output::Projection),
         });
-        registrations.registry.subscriptions.push(engine::Subscription { read_model: Some(collection), ..subscription });
+        registrations
+            .registry
+            .subscriptions
+            .push(engine::Subscription { read_model: Some(collection), ..subscription });
     }
 }
 
 impl<T: Aggregate + Add<Output = T>, Store: SummingStore<T>> Registration for IncrementRegistration<T, Store> {
     fn add_to(self, registrations: &mut Registrations) {
         let Mapping { mut collection, encode, .. } = self.store.mapping();
-        collection.add = Some(|total, increment| Ok(State::own(total.as_own::<T>()?.clone() + increment.as_own::<T>()?.clone())));
+        collection.add =
+            Some(|total, increment| Ok(State::own(total.as_own::<T>()?.clone() + increment.as_own::<T>()?.clone())));
         registrations.summed_models.push(collection.name);
-        let subscription =
-            untyped(self.subscription, move |Increment(increment)| Ok(Output::Projection(Projection::Add(encode(increment)?))));
-        registrations.registry.subscriptions.push(engine::Subscription { read_model: Some(collection), ..subscription });
+        let subscription = untyped(self.subscription, move |Increment(increment)| {
+            Ok(Output::Projection(Projection::Add(encode(increment)?)))
+        });
+        registrations
+            .registry
+            .subscriptions
+            .push(engine::Subscription { read_model: Some(collection), ..subscription });
     }
 }

@@ -36,7 +36,10 @@ impl FirstLoads {
             let has_changed = copies.get(view).is_none_or(|copy| copy.is_loaded != is_loaded);
             if has_changed {
                 let is_in_own_table = model.own_table.is_some();
-                copies.insert(view, CopyStatus { model: model.name, is_in_own_table, is_loaded, is_awaited: false.into() });
+                copies.insert(
+                    view,
+                    CopyStatus { model: model.name, is_in_own_table, is_loaded, is_awaited: false.into() },
+                );
             }
             has_changed
         });

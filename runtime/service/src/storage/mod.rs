@@ -8,9 +8,9 @@ mod first_load;
 mod mapping;
 mod reader;
 
-pub use collection::{Collection, State};
 #[cfg(feature = "postgres")]
 pub(crate) use collection::OwnTable;
+pub use collection::{Collection, State};
 pub use documents::Documents;
 pub(crate) use first_load::FirstLoads;
 pub use mapping::{AggregateStore, Mapping, ReadModelStore, SummingStore};

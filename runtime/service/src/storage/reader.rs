@@ -35,13 +35,16 @@ impl<A: Aggregate> StoreReader<A> {
     async fn read(&self, wanted: Option<&str>, id: &str) -> Result<Option<Versioned<A>>, Fault> {
         let mut found = self.in_every_stream(id).await?;
         if let Some(wanted) = wanted {
-            let is_wanted = |stream: &str| stream == wanted || stream.split_once('.').is_some_and(|(_, name)| name == wanted);
+            let is_wanted =
+                |stream: &str| stream == wanted || stream.split_once('.').is_some_and(|(_, name)| name == wanted);
             found.retain(|each| is_wanted(&each.stream));
         }
         if let [first, second, ..] = &found[..] {
             return Err(Fault::permanent(format!(
                 "`{}` has this id in both `{}` and `{}`; name the stream with `get_in`",
-                A::NAME, first.stream, second.stream
+                A::NAME,
+                first.stream,
+                second.stream
             )));
         }
         let Some(only) = found.pop() else { return Ok(None) };

@@ -51,4 +51,3 @@ fn log_panic(panic: &std::panic::PanicHookInfo<'_>) {
     let (literal, at) = (panic.payload().downcast_ref::<&str>(), panic.location().map(tracing::field::display));
     tracing::error!(literal, at, "a panic");
 }
-

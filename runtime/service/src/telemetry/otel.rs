@@ -6,8 +6,8 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::resource::{EnvResourceDetector, ResourceDetector};
 use opentelemetry_sdk::trace::{SdkTracerProvider, SpanData, SpanExporter};
-use tracing::level_filters::LevelFilter;
 use tracing::Subscriber;
+use tracing::level_filters::LevelFilter;
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::registry::LookupSpan;
@@ -62,7 +62,11 @@ impl SpanExporter for Logged {
             // The error may quote the endpoint, whose login or query can be a secret.
             let text = error.to_string();
             let words: Vec<&str> = text.split(' ').filter(|word| !word.contains("://")).collect();
-            tracing::warn!(spans, error = symbolon_engine::telemetry::truncated(&words.join(" ")), "spans could not be exported");
+            tracing::warn!(
+                spans,
+                error = symbolon_engine::telemetry::truncated(&words.join(" ")),
+                "spans could not be exported"
+            );
         }
         exported
     }

@@ -10,8 +10,8 @@ use lapin::{Connection, ConnectionProperties, ErrorKind};
 use symbolon_wire::names;
 use tokio::time::{Instant, timeout};
 
-use symbolon_engine::ports::{BrokerError};
 use symbolon_engine::locked;
+use symbolon_engine::ports::BrokerError;
 
 use crate::Settings;
 

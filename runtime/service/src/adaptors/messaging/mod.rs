@@ -16,10 +16,10 @@ use symbolon_core::BoxFuture;
 use symbolon_wire::names;
 
 use crate::Settings;
-use symbolon_engine::ports::{Broker, BrokerError, Consumer, Message, Published};
 use connection::{Endpoint, Shared};
 use publisher::Publisher;
 use size_check::SizeCheck;
+use symbolon_engine::ports::{Broker, BrokerError, Consumer, Message, Published};
 
 /// RabbitMQ, under one context's login.
 pub struct Amqp {

@@ -3,7 +3,7 @@
 use lapin::BasicProperties;
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 
-use symbolon_engine::ports::{Message};
+use symbolon_engine::ports::Message;
 
 const PERSISTENT: u8 = 2;
 

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::connection::CLOSE_TIMEOUT;
-use symbolon_engine::ports::{Verdict};
+use symbolon_engine::ports::Verdict;
 
 const PACE: Duration = Duration::from_millis(50);
 

@@ -10,7 +10,7 @@ use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
 
 use super::connection::{self, Endpoint, promptly};
 use super::properties::short;
-use symbolon_engine::ports::{BrokerError};
+use symbolon_engine::ports::BrokerError;
 
 pub(super) struct SizeCheck {
     exchange: String,

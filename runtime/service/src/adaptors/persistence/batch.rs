@@ -8,10 +8,10 @@ use sqlx::PgConnection;
 use symbolon_core::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
-use super::connection::{USE_TIMEOUT, Pool, ping, with_connection};
+use super::connection::{Pool, USE_TIMEOUT, ping, with_connection};
 use super::error::Error;
 use crate::adaptors::batching::Batching;
-use symbolon_engine::ports::{StoreError};
+use symbolon_engine::ports::StoreError;
 
 /// A statement holds several copies of its batch, and PostgreSQL spills what exceeds `work_mem` to disk.
 const BATCHING: Batching =

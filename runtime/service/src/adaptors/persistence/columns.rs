@@ -1,8 +1,8 @@
 //! Between the store's values and a statement's columns.
 
+use crate::storage::State;
 use symbolon_core::staged::Change;
-use symbolon_engine::ports::{Row};
-use crate::storage::{State};
+use symbolon_engine::ports::Row;
 
 pub(super) fn column<'a, M, T>(members: &'a [M], value: impl FnMut(&'a M) -> T) -> Vec<T> {
     members.iter().map(value).collect()

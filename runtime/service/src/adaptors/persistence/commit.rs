@@ -13,8 +13,8 @@ use super::error::Error;
 use super::own_tables::Write;
 use super::table::{AnyTable, by_table};
 use super::transaction::{begin, finish};
-use symbolon_engine::ports::{CommitResult, LEASE, Outcome, StoreError};
 use crate::storage::{Commit, State};
+use symbolon_engine::ports::{CommitResult, LEASE, Outcome, StoreError};
 
 pub(super) struct Commits;
 
@@ -29,7 +29,10 @@ impl Work for Commits {
             + commit.rows.iter().map(|new| new.row.body.len()).sum::<usize>()
     }
 
-    fn run(connection: &mut PgConnection, commits: Arc<Vec<Commit>>) -> BoxFuture<'_, Result<Vec<CommitResult>, Error>> {
+    fn run(
+        connection: &mut PgConnection,
+        commits: Arc<Vec<Commit>>,
+    ) -> BoxFuture<'_, Result<Vec<CommitResult>, Error>> {
         Box::pin(async move {
             if changes_one_aggregate_twice(&commits) {
                 return Err(Error::LostRace);
@@ -72,7 +75,9 @@ fn document(commit: &Commit) -> Option<(i32, &str)> {
 /// The statement knows a winner by its aggregate, so two commits for one aggregate cannot share it.
 fn changes_one_aggregate_twice(commits: &[Commit]) -> bool {
     let mut changed = HashSet::new();
-    commits.iter().any(|commit| change(commit).is_some() && !changed.insert((commit.collection.name, &commit.aggregate_id)))
+    commits
+        .iter()
+        .any(|commit| change(commit).is_some() && !changed.insert((commit.collection.name, &commit.aggregate_id)))
 }
 
 fn saves_to_own_table(commit: &Commit) -> bool {

@@ -11,8 +11,8 @@ use super::error::Error;
 use super::read_model::AnyModel;
 use super::table::by_table;
 use super::transaction::{begin, finish};
-use symbolon_engine::ports::{ConsumptionResult, LEASE, Position, ReceiptKey, StoreError};
 use crate::storage::{Consumption, Projected};
+use symbolon_engine::ports::{ConsumptionResult, LEASE, Position, ReceiptKey, StoreError};
 
 pub(super) struct Consumptions;
 
@@ -30,7 +30,8 @@ impl Work for Consumptions {
         members: Arc<Vec<Self::Member>>,
     ) -> BoxFuture<'_, Result<Vec<ConsumptionResult>, Error>> {
         Box::pin(async move {
-            let has_own_table = members.iter().flat_map(|member| &member.projected).any(|each| each.collection.own_table.is_some());
+            let has_own_table =
+                members.iter().flat_map(|member| &member.projected).any(|each| each.collection.own_table.is_some());
             let written = if has_own_table {
                 begin(connection, members.len()).await?;
                 let written = write_with_own_tables(connection, &members).await;
@@ -38,7 +39,9 @@ impl Work for Consumptions {
             } else {
                 write(connection, &members).await?
             };
-            Ok(column(&written, |each| if each.is_first { ConsumptionResult::Committed } else { ConsumptionResult::Duplicate }))
+            Ok(column(&written, |each| {
+                if each.is_first { ConsumptionResult::Committed } else { ConsumptionResult::Duplicate }
+            }))
         })
     }
 
@@ -75,7 +78,10 @@ fn document(member: &Consumption) -> Option<(i32, &str)> {
     }
 }
 
-async fn write_with_own_tables(connection: &mut PgConnection, members: &[Arc<Consumption>]) -> Result<Vec<Written>, Error> {
+async fn write_with_own_tables(
+    connection: &mut PgConnection,
+    members: &[Arc<Consumption>],
+) -> Result<Vec<Written>, Error> {
     let written = write(connection, members).await?;
     let changes = members.iter().zip(&written).filter_map(|(member, written)| {
         let projected = member.projected.as_ref()?;

@@ -15,9 +15,9 @@ use super::snapshots::{in_range, ranged};
 use super::store::Postgres;
 use super::table::adaptor_of;
 use super::transaction::{begin, finish};
-use crate::checkpoints::{Copies, FollowRecord, StoredItem, Lease, Range, Repair, Untracked};
-use symbolon_engine::ports::{Position, StoreFuture};
+use crate::checkpoints::{Copies, FollowRecord, Lease, Range, Repair, StoredItem, Untracked};
 use crate::storage::{Collection, Projected};
+use symbolon_engine::ports::{Position, StoreFuture};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const IDS_AT_ONCE: u32 = 2000;
@@ -31,7 +31,12 @@ impl Copies for Postgres {
                 let (generation, epoch, progress, wanted, now): (i64, i64, _, _, _) =
                     sqlx::query_as(select).bind(view).fetch_one(connection).await?;
                 Ok((
-                    FollowRecord { generation: generation.unsigned_abs(), epoch: epoch.unsigned_abs(), progress, wanted },
+                    FollowRecord {
+                        generation: generation.unsigned_abs(),
+                        epoch: epoch.unsigned_abs(),
+                        progress,
+                        wanted,
+                    },
                     now,
                 ))
             })
@@ -128,7 +133,12 @@ impl Copies for Postgres {
     }
 }
 
-async fn scan(connection: &mut PgConnection, collection: &Collection, stream: &str, range: &Range) -> Result<Vec<StoredItem>, Error> {
+async fn scan(
+    connection: &mut PgConnection,
+    collection: &Collection,
+    stream: &str,
+    range: &Range,
+) -> Result<Vec<StoredItem>, Error> {
     type Row = (String, i64, i64, i64, Option<Timestamp>, bool, Option<i32>, Option<String>);
     let select = concat!(
         "SELECT id, epoch, revision, index, event_at, present, schema, state::text FROM symbolon.copies WHERE model = $6 AND stream = $7 AND ",
@@ -140,13 +150,25 @@ async fn scan(connection: &mut PgConnection, collection: &Collection, stream: &s
         None => Default::default(),
     };
     let item = |(id, epoch, revision, index, event_at, is_present, schema, json): Row| {
-        let position = Position { epoch: epoch.cast_unsigned(), revision: revision.cast_unsigned(), index: index as u32 };
-        StoredItem { state: own_states.remove(&id).or_else(|| document(schema, json)), id, position, event_at, is_present }
+        let position =
+            Position { epoch: epoch.cast_unsigned(), revision: revision.cast_unsigned(), index: index as u32 };
+        StoredItem {
+            state: own_states.remove(&id).or_else(|| document(schema, json)),
+            id,
+            position,
+            event_at,
+            is_present,
+        }
     };
     Ok(rows.into_iter().map(item).collect())
 }
 
-async fn repair(connection: &mut PgConnection, collection: &Collection, stream: &str, repairs: Vec<Repair>) -> Result<(), Error> {
+async fn repair(
+    connection: &mut PgConnection,
+    collection: &Collection,
+    stream: &str,
+    repairs: Vec<Repair>,
+) -> Result<(), Error> {
     let documents = column(&repairs, |repair| match &repair.change {
         Change::Save(state) => stored_document(state),
         Change::Keep | Change::Remove => None,

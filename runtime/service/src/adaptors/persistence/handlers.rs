@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use super::columns::column;
 use super::error::Error;
-use symbolon_engine::ports::{HandlerList};
+use symbolon_engine::ports::HandlerList;
 
 /// A longer retention period does not bring back the receipts that were deleted under the shorter one. So `since` moves
 /// up to the oldest time that they still cover.

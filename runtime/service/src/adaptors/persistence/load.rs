@@ -11,8 +11,8 @@ use super::columns::{column, document};
 use super::error::Error;
 use super::table::{AnyTable, by_table};
 use super::transaction::{begin_snapshot, finish};
-use symbolon_engine::ports::{Outcome, StoredReply};
 use crate::storage::{Loaded, Lookup};
+use symbolon_engine::ports::{Outcome, StoredReply};
 
 pub(super) struct Loads;
 
@@ -50,7 +50,8 @@ async fn load(connection: &mut PgConnection, lookups: &[Lookup]) -> Result<Vec<L
             read(&row, loaded)?;
         }
     }
-    let members = lookups.iter().zip(&mut loaded).map(|(lookup, loaded)| (&lookup.collection, (&*lookup.aggregate_id, loaded)));
+    let members =
+        lookups.iter().zip(&mut loaded).map(|(lookup, loaded)| (&lookup.collection, (&*lookup.aggregate_id, loaded)));
     for (table, members) in by_table::<dyn AnyTable, _>(members) {
         let states = table.load(connection, column(&members, |(id, _)| *id)).await?;
         for (id, loaded) in members {

@@ -9,7 +9,7 @@ use symbolon_core::{BoxFuture, Uuid};
 use super::batch::Work;
 use super::columns::{column, stored_headers};
 use super::error::Error;
-use symbolon_engine::ports::{Backlog, Claimed, LEASE, NewRow, Row, Attempt};
+use symbolon_engine::ports::{Attempt, Backlog, Claimed, LEASE, NewRow, Row};
 
 const CLAIM_ROWS: i32 = 512;
 const CLAIM_BYTES: i64 = 16 << 20;
@@ -76,9 +76,7 @@ impl Work for Attempts {
                 .bind(column(&attempts, |each| each.caller.as_str()))
                 .bind(column(&attempts, |each| each.generation.cast_signed()))
                 .bind(column(&attempts, |each| each.failure.as_ref().map(|failure| failure.error.as_str())))
-                .bind(column(&attempts, |each| {
-                    each.failure.as_ref().map_or(0.0, |failure| failure.wait.as_secs_f64())
-                }))
+                .bind(column(&attempts, |each| each.failure.as_ref().map_or(0.0, |failure| failure.wait.as_secs_f64())))
                 .bind(column(&attempts, |each| each.failure.as_ref().is_some_and(|failure| failure.in_doubt)))
                 .execute(connection)
                 .await?;

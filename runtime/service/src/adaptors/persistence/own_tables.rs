@@ -165,7 +165,11 @@ impl<T: RowTable> Table for T {
         Ok(found)
     }
 
-    async fn save(&self, transaction: &mut PgConnection, writes: &[Write<'_, T::Aggregate>]) -> Result<(), SaveError<T::Rejection>> {
+    async fn save(
+        &self,
+        transaction: &mut PgConnection,
+        writes: &[Write<'_, T::Aggregate>],
+    ) -> Result<(), SaveError<T::Rejection>> {
         for write in writes {
             self.save_one(transaction, write).await?;
         }
@@ -209,7 +213,12 @@ pub trait RowReadModel: Send + Sync + 'static {
 impl<M: RowReadModel> ReadModel for M {
     type State = M::State;
 
-    async fn load(&self, database: &mut PgConnection, stream: &str, ids: &[&str]) -> sqlx::Result<Vec<(String, M::State)>> {
+    async fn load(
+        &self,
+        database: &mut PgConnection,
+        stream: &str,
+        ids: &[&str],
+    ) -> sqlx::Result<Vec<(String, M::State)>> {
         let mut found = Vec::new();
         for &id in ids {
             found.extend(self.load_one(database, stream, id).await?.map(|state| (id.to_owned(), state)));
@@ -224,7 +233,13 @@ impl<M: RowReadModel> ReadModel for M {
         Ok(())
     }
 
-    async fn ids(&self, database: &mut PgConnection, stream: &str, after: &str, limit: u32) -> sqlx::Result<Option<Vec<String>>> {
+    async fn ids(
+        &self,
+        database: &mut PgConnection,
+        stream: &str,
+        after: &str,
+        limit: u32,
+    ) -> sqlx::Result<Option<Vec<String>>> {
         self.list_ids(database, stream, after, limit).await
     }
 }

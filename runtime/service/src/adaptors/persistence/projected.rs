@@ -61,7 +61,8 @@ async fn read(connection: &mut PgConnection, wanted: &[Wanted]) -> Result<Vec<Fo
     for (stream, members) in in_own_tables {
         let members = members.into_iter().map(|(member, revision)| (&wanted[member].collection, (member, revision)));
         for (model, members) in by_table::<dyn AnyModel, _>(members) {
-            let states = model.load(connection, &stream, column(&members, |(member, _)| wanted[*member].id.as_str())).await?;
+            let states =
+                model.load(connection, &stream, column(&members, |(member, _)| wanted[*member].id.as_str())).await?;
             for (member, revision) in members {
                 let state = states.get(&wanted[member].id).cloned();
                 found[member].extend(state.map(|state| StreamState { stream: stream.clone(), revision, state }));

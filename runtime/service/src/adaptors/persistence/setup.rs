@@ -29,7 +29,8 @@ impl Setup {
         let checking = with_connection(&store.pool, USE_TIMEOUT, |connection| {
             Box::pin(async move { migrations::problems(connection, &needed).await })
         });
-        let problems = checking.await.unwrap_or_else(|error| vec![format!("cannot use {variable}: {}", error.into_store_error())]);
+        let problems =
+            checking.await.unwrap_or_else(|error| vec![format!("cannot use {variable}: {}", error.into_store_error())]);
         if problems.is_empty() {
             self.pool.get_or_init(|| store.pool.all.clone());
         } else {

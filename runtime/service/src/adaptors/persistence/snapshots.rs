@@ -15,8 +15,8 @@ use super::store::Postgres;
 use super::table::{AnyTable, adaptor_of};
 use super::transaction::finish;
 use crate::checkpoints::{CheckpointKey, NewCheckpoint, Part, Range, ScannedAggregate, Snapshots};
+use crate::storage::Collection;
 use symbolon_engine::ports::{LEASE, StoreFuture};
-use crate::storage::{Collection};
 
 const BYTES_AT_ONCE: usize = 8 << 20;
 /// The size of a state in an own table cannot be known, so these are bounded by number.
@@ -147,7 +147,11 @@ async fn make(
 }
 
 /// Also says whether the range holds no more.
-async fn scan(connection: &mut PgConnection, collection: &Collection, mut range: Range) -> Result<(Vec<ScannedAggregate>, bool), Error> {
+async fn scan(
+    connection: &mut PgConnection,
+    collection: &Collection,
+    mut range: Range,
+) -> Result<(Vec<ScannedAggregate>, bool), Error> {
     let select =
         concat!("SELECT id, version, schema, state::text FROM symbolon.aggregates WHERE type = $6 AND ", in_range!());
     range.limit = if collection.own_table.is_some() { range.limit.min(OWN_STATES_AT_ONCE) } else { range.limit };

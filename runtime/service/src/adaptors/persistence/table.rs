@@ -44,9 +44,9 @@ impl<T: Table> AnyTable for T {
         writes: Vec<Write<'a, State>>,
     ) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
-            let writes = writes
-                .into_iter()
-                .map(|Write { id, version, state }| Ok(Write { id, version, state: state.map(State::as_own).transpose()? }));
+            let writes = writes.into_iter().map(|Write { id, version, state }| {
+                Ok(Write { id, version, state: state.map(State::as_own).transpose()? })
+            });
             let writes: Vec<_> = writes.collect::<Result<_, Fault>>()?;
             Table::save(self, connection, &writes).await.map_err(|error| match error {
                 SaveError::Database(error) => error.into(),

@@ -3,7 +3,7 @@
 use sqlx::PgConnection;
 
 use super::error::Error;
-use symbolon_engine::ports::{StoreError};
+use symbolon_engine::ports::StoreError;
 
 /// A frozen replica must not keep its locks, and a slow save must not keep its neighbours'.
 pub(super) async fn begin(connection: &mut PgConnection, members: usize) -> Result<(), Error> {
