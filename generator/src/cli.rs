@@ -109,7 +109,8 @@ pub fn run() -> ExitCode {
 
 fn execute(Cli { directory, command }: Cli) -> ExitCode {
     let root = directory.clone().unwrap_or_else(find_project);
-    let (mend, mut diagnostics) = (mend_command(directory.as_deref()), Diagnostics::default());
+    let mend = mend_command(directory.as_deref());
+    let mut diagnostics = Diagnostics::default();
     let next_step = match command {
         Command::Gen { check, watch, format } => loop {
             // Noted first, so that a change during the run is not missed.
@@ -139,7 +140,8 @@ fn execute(Cli { directory, command }: Cli) -> ExitCode {
 
 /// Prints a program's completion script. The library would panic on a closed pipe.
 pub fn completions(shell: clap_complete::Shell, mut program: clap::Command) -> io::Result<()> {
-    let (name, mut script) = (program.get_name().to_owned(), Vec::new());
+    let name = program.get_name().to_owned();
+    let mut script = Vec::new();
     clap_complete::generate(shell, &mut program, name, &mut script);
     io::stdout().write_all(&script)
 }

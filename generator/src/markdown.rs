@@ -12,7 +12,8 @@ pub(crate) fn inline(text: &str) -> String {
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join(" ");
-    let (parts, mut safe) = (line.split('`').collect::<Vec<_>>(), String::new());
+    let parts = line.split('`').collect::<Vec<_>>();
+    let mut safe = String::new();
     let is_code = |place: usize| {
         let is_plain = |part: &str| {
             !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || " _.:/{}-=,".contains(c))

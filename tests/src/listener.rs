@@ -166,7 +166,8 @@ impl NotedHandler for Forward {
     type Output = Reaction;
 
     async fn noted(&self, cx: &EventContext, event: Noted) -> Result<Reaction, Fault> {
-        let (none, bump) = (Reaction::new(), Bump { amount: 1, ..Default::default() });
+        let none = Reaction::new();
+        let bump = Bump { amount: 1, ..Default::default() };
         Ok(match &*event.text {
             "twice" => none.send(&cx.aggregate_id, bump.clone()).send(&cx.aggregate_id, bump),
             "soon" => none.send_at(cx.now + Duration::seconds(2), &cx.aggregate_id, bump),
@@ -201,6 +202,7 @@ pub fn service(first: &Witness, second: &Witness) -> Builder {
 
 /// The same, with its table or its documents following the testbed's totals.
 pub fn follower(in_table: bool) -> Builder {
-    let (service, view) = (service(&Witness::default(), &Witness::default()), &testbed_messaging::kinds::TOTALS);
+    let service = service(&Witness::default(), &Witness::default());
+    let view = &testbed_messaging::kinds::TOTALS;
     if in_table { service.follow(view, TotalsTable) } else { service.follow::<_, Copied<false>>(view, Documents) }
 }

@@ -7,11 +7,11 @@ use symbolon_core::BoxFuture;
 use symbolon_engine::Ports;
 use symbolon_engine::clock::Clock;
 use symbolon_engine::ports::{
-    Attempt, Backlog, Broker, BrokerError, Claimed, CommitResult, Consumer, ConsumptionResult, HandlerList, Message,
-    NewRow, Outbox, Published, ReceiptKey, Store, StoreFuture, StreamState, Updates,
+    Backlog, Broker, BrokerError, Claimed, CommitResult, Consumer, EventCommitResult, Message, NewRow, Outbox,
+    PublishAttempt, Published, ReceiptKey, Store, StoreFuture, StreamState, SubscriptionList, Updates,
 };
 use symbolon_runtime::adaptors::{Amqp, Postgres};
-use symbolon_runtime::storage::{Collection, Commit, Consumption, Loaded, Lookup, State};
+use symbolon_runtime::storage::{Collection, Commit, EventCommit, Loaded, Lookup, State};
 use symbolon_runtime::{Adaptors, Settings};
 use testbed_model::v1::Behaviour;
 
@@ -68,7 +68,7 @@ impl<T> Mortal<T> {
 }
 
 impl Outbox for Mortal<Arc<Postgres>> {
-    fn record_attempt(&self, attempt: Attempt) -> StoreFuture<'_, ()> {
+    fn record_attempt(&self, attempt: PublishAttempt) -> StoreFuture<'_, ()> {
         Box::pin(self.around(&[], self.inner.record_attempt(attempt), "completed"))
     }
 
@@ -106,16 +106,16 @@ impl Store<Collection> for Mortal<Arc<Postgres>> {
         self.inner.has_receipt(key)
     }
 
-    fn consume(&self, consumption: Arc<Consumption>) -> StoreFuture<'_, ConsumptionResult> {
-        self.inner.consume(consumption)
+    fn commit_event(&self, commit: Arc<EventCommit>) -> StoreFuture<'_, EventCommitResult> {
+        self.inner.commit_event(commit)
     }
 
     fn read_projected(&self, collection: Collection, id: String) -> StoreFuture<'_, Vec<StreamState<State>>> {
         self.inner.read_projected(collection, id)
     }
 
-    fn record_handlers(&self, handlers: HandlerList) -> StoreFuture<'_, ()> {
-        self.inner.record_handlers(handlers)
+    fn record_subscriptions(&self, handlers: SubscriptionList) -> StoreFuture<'_, ()> {
+        self.inner.record_subscriptions(handlers)
     }
 
     fn purge(&self, retention: Duration) -> StoreFuture<'_, u64> {

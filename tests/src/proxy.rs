@@ -82,9 +82,10 @@ async fn carry(mut client: TcpStream, server: (String, u16), state: watch::Sende
     let until = async |holds: &(dyn Fn(&State) -> bool + Sync)| drop(state.subscribe().wait_for(holds).await);
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
-    let ((mut from_client, mut to_client), (mut from_server, mut to_server)) = (client.split(), server.split());
-    let (is_cut, is_half_closed) =
-        (|now: &State| now.cuts != first.cuts, |now: &State| now.half_closes != first.half_closes);
+    let (mut from_client, mut to_client) = client.split();
+    let (mut from_server, mut to_server) = server.split();
+    let is_cut = |now: &State| now.cuts != first.cuts;
+    let is_half_closed = |now: &State| now.half_closes != first.half_closes;
     let answers = async {
         let mut buffer = vec![0; 1 << 16];
         while let length @ 1.. = from_server.read(&mut buffer).await? {

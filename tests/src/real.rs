@@ -94,7 +94,8 @@ impl Real {
 
     async fn provisioned(mut real: Self) -> Self {
         real.provision().await;
-        let (name, password) = (real.inspector_name(), new_password());
+        let name = real.inspector_name();
+        let password = new_password();
         real.api.put(&["users", &name], json!({"password": password, "tags": ""})).await.unwrap();
         let everything = json!({"configure": ".*", "write": ".*", "read": ".*"});
         real.api.put(&["permissions", &real.deployment.name, &name], everything).await.unwrap();
@@ -257,7 +258,9 @@ thread_local! {
 impl Drop for Real {
     /// It must not block the test's runtime: DROP DATABASE waits for that runtime's half-open connections.
     fn drop(&mut self) {
-        let (deployment, server, inspector) = (self.deployment.clone(), self.server(), self.inspector_name());
+        let deployment = self.deployment.clone();
+        let server = self.server();
+        let inspector = self.inspector_name();
         let admin_url = self.variables[URL_VARIABLE].clone();
         let remove = async move {
             let api = Management::new(&admin_url, ca_file().as_deref()).unwrap();

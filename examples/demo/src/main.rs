@@ -57,8 +57,8 @@ async fn show() -> Result<()> {
     let _notifications = real.start(notifications::service(notifications::adaptors::recipient(&webhook)?)).await;
     let mut process: Child = part(&real, "practice")?.spawn()?;
     let api = real.start(Service::builder(api_context::MANIFEST)).await;
-    let (catalog, practice) =
-        (catalog_messaging::Client::new(api.transport()), practice_messaging::Client::new(api.transport()));
+    let catalog = catalog_messaging::Client::new(api.transport());
+    let practice = practice_messaging::Client::new(api.transport());
     let publish_and_plan = async |id: &str| {
         let exercise = PublishExercise { title: "Scales".into(), ..Default::default() };
         let revision = catalog.publish_exercise(Call::new().to("scales"), exercise).await?.version;
@@ -111,8 +111,10 @@ async fn show() -> Result<()> {
 
 /// Gives its URL, and how many notices it has accepted. While that is `None` it refuses them.
 async fn webhook() -> Result<(String, watch::Sender<Option<usize>>)> {
-    let (listener, accepted) = (tokio::net::TcpListener::bind("127.0.0.1:0").await?, watch::Sender::new(None));
-    let (url, count) = (format!("http://{}", listener.local_addr()?), accepted.clone());
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let accepted = watch::Sender::new(None);
+    let url = format!("http://{}", listener.local_addr()?);
+    let count = accepted.clone();
     let receive = async move || match count.send_if_modified(|count| count.as_mut().map(|count| *count += 1).is_some())
     {
         true => StatusCode::OK,

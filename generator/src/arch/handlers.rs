@@ -106,7 +106,8 @@ impl Service<'_> {
         }
         let mut found = Vec::new();
         for (handler, own_duties) in duties {
-            let (mut pending, mut seen) = (vec![handler.clone()], HashSet::from([handler.clone()]));
+            let mut pending = vec![handler.clone()];
+            let mut seen = HashSet::from([handler.clone()]);
             while let Some(holder) = pending.pop() {
                 for (mention, meaning) in fields.get(&holder).into_iter().flatten() {
                     let held = own(meaning).filter(|held| held != handler);
@@ -139,7 +140,8 @@ impl Service<'_> {
         meaning: &Meaning<'_>,
         duties: &HashMap<Own, Vec<Duty>>,
     ) -> Option<(Code, String)> {
-        let (layer, name) = (self.modules.all[id].layer, mention.words.join("::"));
+        let layer = self.modules.all[id].layer;
+        let name = mention.words.join("::");
         if let Meaning::Foreign(core) = meaning
             && core.sort == Sort::Core
             && core.has("Repository")
@@ -157,7 +159,8 @@ impl Service<'_> {
             };
             return Some((Code::StrayRepository, format!("a `Repository` {what}")));
         }
-        let (is_trait, other) = (self.duty(meaning).is_some(), own(meaning).filter(|other| duties.contains_key(other)));
+        let is_trait = self.duty(meaning).is_some();
+        let other = own(meaning).filter(|other| duties.contains_key(other));
         if matches!(mention.place, Place::Implemented | Place::Field(_)) || (!is_trait && other.is_none()) {
             return None;
         }

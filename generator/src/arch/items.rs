@@ -165,7 +165,8 @@ impl Collector {
                     }
                 }
             }
-            (colons, after_dot) = (0, matches!(&token, Some(TokenTree::Punct(dot)) if dot.as_char() == '.'));
+            colons = 0;
+            after_dot = matches!(&token, Some(TokenTree::Punct(dot)) if dot.as_char() == '.');
         }
     }
 }
@@ -263,7 +264,8 @@ impl<'ast> Visit<'ast> for Collector {
         };
         match expression {
             syn::Expr::MethodCall(call) => {
-                let (method, span) = (call.method.unraw().to_string(), call.method.span());
+                let method = call.method.unraw().to_string();
+                let span = call.method.span();
                 let receiver = match &*call.receiver {
                     syn::Expr::Path(plain) => words(&plain.path),
                     syn::Expr::Struct(built) => words(&built.path),

@@ -43,7 +43,9 @@ pub(crate) fn run(root: &Path, diagnostics: &mut Diagnostics) -> Result<usize, S
 
 fn contexts(root: &Path, project: &Project, diagnostics: &mut Diagnostics) -> usize {
     let root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
-    let (mut workspaces, vocabulary, mut checked) = (Workspaces::default(), Vocabulary::new(&root, &project.model), 0);
+    let mut workspaces = Workspaces::default();
+    let vocabulary = Vocabulary::new(&root, &project.model);
+    let mut checked = 0;
     for context in project.model.contexts.iter().filter(|context| context.language == Language::Rust) {
         let packages = match workspaces.packages_of(&vocabulary, context) {
             Ok(packages) if !packages.is_empty() => packages,

@@ -85,7 +85,8 @@ impl Modules {
             let named = Layer::named(package.name.rsplit(['-', '_']).next().unwrap_or_default(), Layer::Other);
             for target in package.targets.iter().filter(|target| target.is_shipped()) {
                 let is_layer = packages.len() > 1 && target.is_library() && named != Layer::Other;
-                let (id, name) = (reader.modules.all.len(), target.name.replace('-', "_"));
+                let id = reader.modules.all.len();
+                let name = target.name.replace('-', "_");
                 let module = Module {
                     name: name.clone(),
                     parent: None,
@@ -128,7 +129,8 @@ impl Reader<'_> {
         }
         let beside = path.parent().unwrap_or(&path).to_owned();
         let folder = if owns_folder { beside.clone() } else { beside.join(&module.name) };
-        (module.source, module.file.0) = (source, path.clone());
+        module.source = source;
+        module.file.0 = path.clone();
         let id = self.add(module, &file.items, &folder, &beside);
         self.open.remove(&path);
         Some(id)
@@ -152,8 +154,10 @@ impl Reader<'_> {
 
     fn child(&self, parent: ModuleId, name: String, at: proc_macro2::Span) -> Module {
         let Module { root, package, layer, source, file, .. } = &self.modules.all[parent];
-        let (layer, file) = (Layer::named(&name, *layer), (file.0.clone(), Some(span(source, at))));
-        let (parent, source) = (Some(parent), Arc::clone(source));
+        let layer = Layer::named(&name, *layer);
+        let file = (file.0.clone(), Some(span(source, at)));
+        let parent = Some(parent);
+        let source = Arc::clone(source);
         Module {
             name,
             parent,
@@ -197,8 +201,10 @@ impl Reader<'_> {
     fn included(&mut self, parent: ModuleId, called: &syn::Macro) -> Option<ModuleId> {
         let path: syn::LitStr = called.parse_body().ok()?;
         let mut module = self.child(parent, format!("include {}", path.value()), path.span());
-        (module.layer, module.file.0) = (self.modules.all[parent].layer, module.file.0.with_file_name(path.value()));
-        let (name, id) = (module.name.clone(), self.file(module, true)?);
+        module.layer = self.modules.all[parent].layer;
+        module.file.0 = module.file.0.with_file_name(path.value());
+        let name = module.name.clone();
+        let id = self.file(module, true)?;
         self.modules.all[id].facts.globs.push((vec!["super".to_owned()], path.span()));
         self.modules.all[parent].facts.globs.push((vec![name], path.span()));
         Some(id)

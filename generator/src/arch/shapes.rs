@@ -88,7 +88,8 @@ impl Service<'_> {
 /// The domain cannot use contracts and a stored row must outlive them, so both may look like one.
 fn is_copy(declared: &Declared, own: &Members, layer: Layer, public: &Public<'_>) -> bool {
     let has_its_name = public.ty.local_name().rsplit('.').next() == Some(&declared.name);
-    let (is_alike, is_part) = (*own == public.members, own.is_subset(&public.members));
+    let is_alike = *own == public.members;
+    let is_part = own.is_subset(&public.members);
     declared.is_enum == public.ty.message().is_none()
         && match layer {
             Layer::Domain => has_its_name && is_alike && public.is_kind,

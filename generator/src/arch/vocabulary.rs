@@ -125,8 +125,8 @@ impl<'a> Vocabulary<'a> {
 
     /// Its own contracts, those that it consumes, and those that they use.
     pub(super) fn units_of(&self, context: &Context) -> HashSet<UnitId> {
-        let (mut pending, mut units) =
-            (Vec::from_iter(context.unit.iter().chain(&context.consumes).copied()), HashSet::new());
+        let mut pending = Vec::from_iter(context.unit.iter().chain(&context.consumes).copied());
+        let mut units = HashSet::new();
         while let Some(unit) = pending.pop() {
             pending.extend(self.model.units[unit].dependencies.iter().filter(|_| !units.contains(&unit)));
             units.insert(unit);

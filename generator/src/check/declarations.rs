@@ -111,7 +111,8 @@ impl Declaration<'_> {
     }
 
     fn check_owner(&mut self, config: &Config) {
-        let (named, file) = (self.text("owner"), self.message.parent_file());
+        let named = self.text("owner");
+        let file = self.message.parent_file();
         let actual = self.contracts.owner_of(&file);
         let problem = if named.is_empty() {
             let unnamed =
@@ -205,7 +206,8 @@ impl Declaration<'_> {
     }
 
     fn view(&mut self) -> (String, Vec<String>) {
-        let (name, listed) = (self.text("name"), self.value.get_field_by_name("streams"));
+        let name = self.text("name");
+        let listed = self.value.get_field_by_name("streams");
         let listed = listed.as_ref().and_then(|streams| streams.as_list()).unwrap_or_default();
         let streams: std::collections::BTreeSet<String> =
             listed.iter().filter_map(|stream| stream.as_str()).map(str::to_owned).collect();

@@ -43,7 +43,8 @@ impl Carries {
 
     /// A whole envelope around one member.
     pub(crate) fn declaration(self, owner: &str, kind: &str, message: &str) -> String {
-        let (title, role) = (format!("{owner}_{}", self.name()).to_upper_camel_case(), self.name().to_uppercase());
+        let title = format!("{owner}_{}", self.name()).to_upper_camel_case();
+        let role = self.name().to_uppercase();
         let fields = self.fields(true, &format!("{message} {kind} = {FIRST_MEMBER};"));
         format!(
             "message {title} {{\n  option (symbolon.v1.envelope) = {{owner: \"{owner}\", role: {role}}};\n\n{fields}\n}}"
@@ -130,7 +131,8 @@ impl Envelope {
     /// The line that adds a member. Each call takes the next free number.
     pub(super) fn line_for(&mut self, kind: &str, ty: &MessageDescriptor) -> String {
         self.last_number = next_number(&self.message, self.last_number);
-        let (file, home) = (self.message.parent_file(), ty.parent_file());
+        let file = self.message.parent_file();
+        let home = ty.parent_file();
         let import = match super::resolve::visible_files(&file).contains(&home) {
             true => String::new(),
             false => format!(", with `import \"{}\";`", home.name()),

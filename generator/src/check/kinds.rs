@@ -61,7 +61,8 @@ impl Matcher<'_> {
     }
 
     fn add_view(&mut self, declared: Declared) {
-        let (name, span) = (declared.view.clone().unwrap_or_default().0, self.message_span(&declared.message));
+        let name = declared.view.clone().unwrap_or_default().0;
+        let span = self.message_span(&declared.message);
         if self
             .kinds
             .insert(name.clone(), Kind { name: name.clone(), number: MEMBER, reply_number: MEMBER, declared })
@@ -127,7 +128,8 @@ impl Matcher<'_> {
                         format!("`{}` is already a member under another name", entry.key()),
                     ),
                     _ => {
-                        let (role, owner) = (role.name(), self.owner);
+                        let role = role.name();
+                        let owner = self.owner;
                         let undeclared = self.at_member(
                             Code::UndeclaredMember,
                             member,
@@ -202,7 +204,9 @@ impl Matcher<'_> {
     }
 
     fn report_missing(&mut self, carries: Carries, kind: &str, ty: &MessageDescriptor, declared: &MessageDescriptor) {
-        let (owner, role, name) = (self.owner, carries.name(), declared.name());
+        let owner = self.owner;
+        let role = carries.name();
+        let name = declared.name();
         let diagnostic = match self.envelopes.get_mut(&carries) {
             Some(envelope) => Diagnostic::new(
                 Code::MissingMember,

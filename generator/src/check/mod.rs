@@ -60,7 +60,8 @@ impl Declared {
 pub(crate) fn all(config: &Config, contracts: &Contracts, diagnostics: &mut Diagnostics) -> Declarations {
     reserved::check(contracts, diagnostics);
     let mut found = declarations::collect(config, contracts, diagnostics);
-    let (mut kinds, mut carriers) = (BTreeMap::new(), BTreeMap::new());
+    let mut kinds = BTreeMap::new();
+    let mut carriers = BTreeMap::new();
     for name in config.catalogue.owners.keys() {
         let owner = found.owners.remove(name).unwrap_or_default();
         carriers.extend(owner.envelopes.iter().map(|(carries, message)| ((name.clone(), *carries), message.clone())));

@@ -16,9 +16,8 @@ pub(super) fn apply(
         |(finding, reason): &(&String, &String)| spent.is_none_or(|spent| spent.accepted.get(*finding) != Some(reason));
     let fresh: BTreeMap<&String, &String> = file.accepted.iter().filter(is_new).collect();
     for (finding, reason) in &fresh {
-        let (span, named) = (file.span(&["accepted", finding]), || {
-            found.iter().flat_map(|each| &each.finding).map(|finding| &finding.name)
-        });
+        let span = file.span(&["accepted", finding]);
+        let named = || found.iter().flat_map(|each| &each.finding).map(|finding| &finding.name);
         if reason.trim().is_empty() {
             diagnostics.push(
                 Diagnostic::new(Code::InvalidValue, "this entry has no reason")

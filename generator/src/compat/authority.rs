@@ -77,7 +77,8 @@ fn facts(Config { catalogue, .. }: &Config) -> BTreeMap<String, Span> {
 impl Comparison<'_> {
     /// Its grants stay in `broker.json`, but nothing routes their requests any more.
     pub(super) fn undeployed_owners(&mut self) {
-        let (old, catalogue) = (&self.old.model, &self.new.config.catalogue);
+        let old = &self.old.model;
+        let catalogue = &self.new.config.catalogue;
         for owner in catalogue.owners.keys().filter(|owner| !catalogue.contexts.contains_key(*owner)) {
             let callers = old.contexts.iter().filter(|context| {
                 catalogue.contexts.contains_key(&context.name)
@@ -92,7 +93,8 @@ impl Comparison<'_> {
     }
 
     pub(super) fn configuration(&mut self) {
-        let (old, new) = (&self.old.config, &self.new.config);
+        let old = &self.old.config;
+        let new = &self.new.config;
         if let [was, is] = [old, new].map(|config| &config.catalogue.system)
             && was != is
         {

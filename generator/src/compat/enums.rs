@@ -11,10 +11,13 @@ use crate::diagnostics::Code;
 
 impl Comparison<'_> {
     pub(super) fn enumeration(&mut self, before: &EnumDescriptor, after: &EnumDescriptor, usage: &Usage) {
-        let (of, file, reserved) = (before.full_name(), after.parent_file(), Reserved::of_enum(after));
+        let of = before.full_name();
+        let file = after.parent_file();
+        let reserved = Reserved::of_enum(after);
         let whole = self.span(&file, after.path());
         for value in before.values() {
-            let (name, number) = (value.name(), value.number());
+            let name = value.name();
+            let number = value.number();
             let subject = format!("{of}.{name}");
             match after.get_value(number) {
                 Some(_) if after.get_value_by_name(name).is_some_and(|same| same.number() == number) => {}

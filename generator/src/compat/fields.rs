@@ -82,10 +82,12 @@ fn range(field: &FieldDescriptor) -> Option<(i128, i128)> {
 
 impl Comparison<'_> {
     pub(super) fn message(&mut self, before: &MessageDescriptor, after: &MessageDescriptor, usage: &Usage) {
-        let (file, reserved) = (after.parent_file(), Reserved::of_message(after));
+        let file = after.parent_file();
+        let reserved = Reserved::of_message(after);
         let whole = self.span(&file, after.path());
         for old in before.fields() {
-            let (subject, number) = (old.full_name(), old.number());
+            let subject = old.full_name();
+            let number = old.number();
             let moved = after.get_field_by_name(old.name()).filter(|new| new.number() != number);
             let new = moved.clone().or_else(|| after.get_field(number));
             let mut found = match &new {

@@ -22,10 +22,12 @@ fn by_name(project: &Project) -> BTreeMap<Named<'_>, &Kind> {
 
 impl<'a> Comparison<'a> {
     pub(super) fn kinds(&mut self) {
-        let (old, new) = (by_name(self.old), by_name(self.new));
+        let old = by_name(self.old);
+        let new = by_name(self.new);
         let mut added: BTreeSet<Named<'_>> = new.keys().filter(|name| !old.contains_key(name)).copied().collect();
         for (&(owner, name), before) in &old {
-            let (usage, subject) = (Usage::of_kind(self.old, owner, before), format!("{owner}.{name}"));
+            let usage = Usage::of_kind(self.old, owner, before);
+            let subject = format!("{owner}.{name}");
             if let Some(after) = new.get(&(owner, name)) {
                 self.kind(owner, before, after, &usage);
                 continue;
@@ -44,7 +46,8 @@ impl<'a> Comparison<'a> {
                 continue;
             };
             added.remove(&successor);
-            let (after, (new_owner, new_name)) = (new[&successor], successor);
+            let after = new[&successor];
+            let (new_owner, new_name) = successor;
             if new_owner == owner {
                 self.kind(owner, before, after, &usage);
             }
@@ -73,14 +76,17 @@ impl<'a> Comparison<'a> {
     }
 
     fn kind(&mut self, owner: &str, before: &Kind, after: &Kind, usage: &Usage) {
-        let (was, is, subject) = (&before.declared, &after.declared, format!("{owner}.{}", before.name));
+        let was = &before.declared;
+        let is = &after.declared;
+        let subject = format!("{owner}.{}", before.name);
         let mut changes = Vec::new();
         let mut compare = |code, what: &str, [old, new]: [String; 2], span| {
             changes.extend(
                 (old != new).then(|| (code, format!("the {what} of `{subject}` was `{old}` and is now `{new}`"), span)),
             );
         };
-        let (both, none) = ([was, is], || "none".to_owned());
+        let both = [was, is];
+        let none = || "none".to_owned();
         if was.role != is.role {
             compare(
                 Code::RoleChanged,
@@ -130,8 +136,10 @@ impl<'a> Comparison<'a> {
     }
 
     fn removed(&mut self, owner: &str, before: &Kind, usage: &Usage) {
-        let (name, carries) = (&before.name, Carries::Kinds(before.declared.role));
-        let (subject, span) = (format!("{owner}.{name}"), self.envelope_span(owner, carries, name));
+        let name = &before.name;
+        let carries = Carries::Kinds(before.declared.role);
+        let subject = format!("{owner}.{name}");
+        let span = self.envelope_span(owner, carries, name);
         if !usage.consumers.is_empty() {
             return self.breaks(
                 Code::KindRemoved,
@@ -169,8 +177,8 @@ impl<'a> Comparison<'a> {
             .filter(|((owner, _), _)| self.new.declarations.kinds.contains_key(owner))
         {
             let after = self.envelope(owner, *carries).map(Reserved::of_message).unwrap_or_default();
-            let (span, usage) =
-                (self.envelope_span(owner, *carries, ""), self.usages.of_type(self.old, "", Some(owner)));
+            let span = self.envelope_span(owner, *carries, "");
+            let usage = self.usages.of_type(self.old, "", Some(owner));
             self.reservations(before.full_name(), &Reserved::of_message(before), &after, &span, &usage);
         }
     }

@@ -8,7 +8,8 @@ use crate::load::step;
 
 impl Comparison<'_> {
     pub(super) fn types(&mut self) {
-        let (old, new) = (self.old, self.new);
+        let old = self.old;
+        let new = self.new;
         let is_ours = |file: &FileDescriptor| old.contracts.files.contains_key(file.name());
         let usage = |comparison: &Self, name: &str, file: &FileDescriptor| {
             comparison.usages.of_type(old, name, old.contracts.owner_of(file))
@@ -60,7 +61,8 @@ impl Comparison<'_> {
         for (from, other, is_new) in [(self.new, self.old, true), (self.old, self.new, false)] {
             let lacks = |name: &str| other.model.types.binary_search_by(|ty| ty.full_name.as_str().cmp(name)).is_err();
             for ty in from.model.types.iter().filter(|ty| lacks(&ty.full_name)) {
-                let (name, pool) = (&ty.full_name, &self.new.contracts.pool);
+                let name = &ty.full_name;
+                let pool = &self.new.contracts.pool;
                 let message =
                     pool.get_message_by_name(name).map(|message| self.span(&message.parent_file(), message.path()));
                 let span = message.or_else(|| {

@@ -33,9 +33,11 @@ struct Comparison<'a> {
 }
 
 pub(crate) fn run(root: &Path, against: &str, diagnostics: &mut Diagnostics) -> Result<(), Stop> {
-    let (today, mut of_baseline) = (Tree::Disk(root.to_owned()), Diagnostics::default());
+    let today = Tree::Disk(root.to_owned());
+    let mut of_baseline = Diagnostics::default();
     let (new, old) = rayon::join(|| Project::read(&today, diagnostics), || baseline(root, against, &mut of_baseline));
-    let (new, accepted) = (new?, config::acceptances(&today, diagnostics)?);
+    let new = new?;
+    let accepted = config::acceptances(&today, diagnostics)?;
     let is_told = |each: &Diagnostic| each.code.class() == Class::Error || each.code == Code::EmptyBaseline;
     diagnostics.extend(of_baseline.finish().into_iter().filter(is_told).map(|mut each| {
         if each.span.is_some() {

@@ -45,7 +45,9 @@ fn bindings<'a>(key: &'a str, route: &Route) -> Vec<&'a str> {
 
 impl Comparison<'_> {
     pub(super) fn routes(&mut self) {
-        let (before, after, catalogue) = (by_shape(self.old), by_shape(self.new), &self.new.config.catalogue);
+        let before = by_shape(self.old);
+        let after = by_shape(self.new);
+        let catalogue = &self.new.config.catalogue;
         let browsers =
             Usage { consumers: self.old.config.broker.gateway.iter().cloned().collect(), ..Usage::default() };
         for (shape, (owner, key, old)) in &before {
@@ -82,8 +84,8 @@ impl Comparison<'_> {
             }
         }
         for (shape, (owner, key, new)) in &after {
-            let (old, span) =
-                (before.get(shape).map(|(.., old)| *old), catalogue.span(&["owners", owner, "routes", key]));
+            let old = before.get(shape).map(|(.., old)| *old);
+            let span = catalogue.span(&["owners", owner, "routes", key]);
             for (_, (_, shadowed, _)) in before.iter().filter(|(earlier, _)| takes_from(shape, earlier, &before)) {
                 let message = format!("`{key}` takes requests that `{shadowed}` had");
                 self.breaks(Code::RouteChanged, &format!("{shadowed} {key}"), message, span.clone(), &browsers);

@@ -33,7 +33,8 @@ impl Usage {
         let readers = project.config.broker.owners.get(owner).into_iter().flat_map(|grants| &grants.readers);
         consumers
             .extend(readers.filter(|(_, views)| views.contains_key(&kind.name)).map(|(context, _)| context.clone()));
-        let (role, is_private) = (kind.declared.role, kind.declared.visibility == Visibility::Private);
+        let role = kind.declared.role;
+        let is_private = kind.declared.visibility == Visibility::Private;
         consumers.extend((is_private && role == Role::Command).then(|| owner.to_owned()));
         Self {
             consumers,
@@ -65,7 +66,8 @@ impl Usages {
         for (owner, kind) in
             project.declarations.kinds.iter().flat_map(|(owner, kinds)| kinds.iter().map(move |kind| (owner, kind)))
         {
-            let (declared, sent) = (&kind.declared, Usage::of_kind(project, owner, kind));
+            let declared = &kind.declared;
+            let sent = Usage::of_kind(project, owner, kind);
             let answered = Usage {
                 has_old_writers: declared.role == Role::Command,
                 has_old_readers: true,

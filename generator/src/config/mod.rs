@@ -32,7 +32,8 @@ pub(crate) fn read(tree: &Tree, diagnostics: &mut Diagnostics) -> Result<Config,
     });
     // A project that only generates types has nothing to grant.
     let broker = or_empty(tree, BROKER);
-    let (catalogue, broker) = (Document::parse(catalogue, diagnostics), Document::parse(broker, diagnostics));
+    let catalogue = Document::parse(catalogue, diagnostics);
+    let broker = Document::parse(broker, diagnostics);
     if let Ok(catalogue) = &catalogue {
         names::check(catalogue, diagnostics);
     }

@@ -54,8 +54,8 @@ impl<'a> Shape<'a> {
             ("array", ast::Value::Array(array)) => self.array(array, schema),
             ("string", ast::Value::StringLit(text)) => self.string(text, schema),
             ("integer", ast::Value::NumberLit(number)) => {
-                let (min, max) =
-                    (schema["minimum"].as_u64().unwrap_or(0), schema["maximum"].as_u64().unwrap_or(u64::MAX));
+                let min = schema["minimum"].as_u64().unwrap_or(0);
+                let max = schema["maximum"].as_u64().unwrap_or(u64::MAX);
                 if !number.value.parse().is_ok_and(|number| (min..=max).contains(&number)) {
                     self.problems.push(self.invalid(number, &format!("a whole number from {min} to {max}")));
                 }

@@ -137,7 +137,8 @@ impl Extend<Diagnostic> for Diagnostics {
 
 /// The candidate that is at most a third of `name`'s letters away from it.
 pub(crate) fn closest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
-    let (name, allowed) = (name.to_lowercase(), (name.len() / 3).max(1));
+    let allowed = (name.len() / 3).max(1);
+    let name = name.to_lowercase();
     // The bounds keep a file of nothing but mistakes from taking quadratic time.
     (candidates.into_iter().take(5_000))
         .filter(|candidate| name.len() < 200 && candidate.as_ref().len().abs_diff(name.len()) <= allowed)

@@ -53,7 +53,8 @@ impl Source {
     }
 
     pub(crate) fn span(self: &Arc<Self>, range: Range<usize>) -> Span {
-        let (start, end) = (self.text.floor_char_boundary(range.start), self.text.ceil_char_boundary(range.end));
+        let start = self.text.floor_char_boundary(range.start);
+        let end = self.text.ceil_char_boundary(range.end);
         Span { source: Arc::clone(self), range: start..end.max(start) }
     }
 

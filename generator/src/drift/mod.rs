@@ -109,7 +109,8 @@ fn survey(root: &Path, outputs: &[Output], diagnostics: &mut Diagnostics) -> Res
     let files: HashSet<&str> = outputs.iter().map(|output| output.path.as_str()).collect();
     let folders: HashSet<&str> =
         files.iter().flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at])).collect();
-    let (mut found, mut other_crates) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut other_crates = Vec::new();
     let mut entries = WalkDir::new(root.join(FOLDER)).follow_root_links(false).into_iter();
     while let Some(entry) = entries.next() {
         let entry = match entry {
@@ -122,8 +123,11 @@ fn survey(root: &Path, outputs: &[Output], diagnostics: &mut Diagnostics) -> Res
         };
         let steps: Vec<_> =
             entry.path().strip_prefix(root).unwrap_or(entry.path()).iter().map(|step| step.to_string_lossy()).collect();
-        let (path, name, sort) = (steps.join("/"), entry.file_name().to_string_lossy(), entry.file_type());
-        let (is_output, is_folder) = (files.contains(path.as_str()), folders.contains(path.as_str()));
+        let path = steps.join("/");
+        let name = entry.file_name().to_string_lossy();
+        let sort = entry.file_type();
+        let is_output = files.contains(path.as_str());
+        let is_folder = folders.contains(path.as_str());
         if (is_output && !sort.is_file()) || (is_folder && !sort.is_dir()) {
             let what = if sort.is_symlink() { "a symbolic link" } else { "in the way of an output" };
             diagnostics.push(Diagnostic::new(Code::CannotWrite, format!("`{path}` is {what}")).at(Span::file(&path)));

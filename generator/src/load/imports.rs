@@ -18,7 +18,8 @@ pub(super) type Parsed = BTreeMap<String, (File, FileDescriptorProto)>;
 pub(super) fn parse_all(roots: &Roots<'_>, owned: BTreeMap<String, String>, diagnostics: &mut Diagnostics) -> Parsed {
     let mut wave: Vec<String> = owned.keys().cloned().collect();
     let mut seen: BTreeSet<String> = wave.iter().cloned().collect();
-    let (mut parsed, mut not_found) = (Parsed::new(), BTreeSet::new());
+    let mut parsed = Parsed::new();
+    let mut not_found = BTreeSet::new();
     while !wave.is_empty() {
         let results: Vec<_> = wave.par_iter().map(|import| open(roots, import, owned.get(import).cloned())).collect();
         for (import, result) in std::mem::take(&mut wave).into_iter().zip(results) {

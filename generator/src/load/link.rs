@@ -30,8 +30,10 @@ pub(super) fn link(mut parsed: Parsed, order: &[String], diagnostics: &mut Diagn
 
 /// Links again with source locations, to report every file whose imports are sound.
 fn explain_failure(files: &BTreeMap<String, File>, order: &[String], diagnostics: &mut Diagnostics) {
-    let (mut pool, mut sound) = (DescriptorPool::global(), Vec::new());
-    let (mut skipped, mut broken) = (BTreeSet::new(), 0);
+    let mut pool = DescriptorPool::global();
+    let mut sound = Vec::new();
+    let mut skipped = BTreeSet::new();
+    let mut broken = 0;
     for (import, file) in order.iter().filter_map(|import| files.get_key_value(import)) {
         let Ok(mut descriptor) = parse(import, &file.source) else { continue };
         if descriptor.dependency.iter().any(|imported| skipped.contains(imported)) {

@@ -9,7 +9,9 @@ pub(super) fn first_too_deep(text: &str) -> Option<usize> {
     let skip_to =
         |from: usize, end: &str| text[from..].find(end).map_or(bytes.len(), |found| from + found + end.len() - 1);
     let mut outer = Vec::new();
-    let (mut depth, mut dots, mut at) = (0, 0, 0);
+    let mut depth = 0;
+    let mut dots = 0;
+    let mut at = 0;
     while let Some(byte) = bytes.get(at) {
         match (byte, bytes.get(at + 1)) {
             (b'/', Some(b'/')) | (b'#', _) => at = skip_to(at, "\n"),
@@ -23,7 +25,8 @@ pub(super) fn first_too_deep(text: &str) -> Option<usize> {
             }
             (b'{' | b'[' | b'<', _) => {
                 outer.push(depth);
-                (depth, dots) = (depth + dots + 1, 0);
+                depth = depth + dots + 1;
+                dots = 0;
             }
             (b'}' | b']' | b'>', _) => (depth, dots) = (outer.pop().unwrap_or(0), 0),
             (b';' | b',' | b':', _) => dots = 0,

@@ -28,7 +28,8 @@ pub(super) fn parse(import: &str, source: &Arc<Source>) -> Result<FileDescriptor
 /// After an error protox skips the rest of a message's plain fields. So each line that is one broken
 /// statement is blanked, and the file parsed again.
 fn all_errors(import: &str, source: &Arc<Source>, mut error: protox::Error) -> Vec<Diagnostic> {
-    let (mut text, mut problems) = (source.text.clone(), Vec::new());
+    let mut text = source.text.clone();
+    let mut problems = Vec::new();
     for _ in 0..MAX_PASSES {
         problems.extend(each_error(&error).map(|error| syntax_error(error, source)));
         let mut blanked = false;

@@ -13,7 +13,9 @@ pub(super) fn build(config: &Config, units: &[Unit]) -> Vec<Context> {
 
 fn context(config: &Config, units: &[Unit], name: &str, written: &config::Context) -> Context {
     let Config { catalogue, broker } = config;
-    let (mut calls, mut scopes, mut subscriptions) = (Vec::new(), Vec::new(), Vec::new());
+    let mut calls = Vec::new();
+    let mut scopes = Vec::new();
+    let mut subscriptions = Vec::new();
     for (owner, unit) in units.iter().enumerate().filter(|(_, unit)| catalogue.contexts.contains_key(&unit.name)) {
         let grant = |listed: Option<&BTreeSet<String>>, with_private_commands: bool, allow_actor| {
             let granted = unit.kinds.iter().enumerate().filter(|(_, kind)| {

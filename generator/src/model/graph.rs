@@ -54,7 +54,8 @@ pub(super) fn link_units(
     for ((from, to), (user, used)) in uses {
         units[from].dependencies.insert(to);
         if component[from] == component[to] {
-            let (from, to) = (&units[from].name, &units[to].name);
+            let from = &units[from].name;
+            let to = &units[to].name;
             let message = format!(
                 "`{}` of `{from}` uses `{}` of `{to}`, which depends on `{from}`",
                 types[user].full_name, types[used].full_name

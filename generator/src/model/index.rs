@@ -58,7 +58,8 @@ impl<'a> Index<'a> {
             pending.extend(kind.declared.rejection.clone().map(Descriptor::Enum));
         }
 
-        let (mut seen, mut descriptors) = (HashSet::new(), Vec::new());
+        let mut seen = HashSet::new();
+        let mut descriptors = Vec::new();
         while let Some(descriptor) = pending.pop() {
             let name = descriptor.full_name();
             if seen.contains(name) || well_known(name).is_some() || declarations.envelopes.contains(name) {

@@ -228,7 +228,8 @@ pub(crate) fn build(
     graph::mark_recursion(&mut types);
     graph::mark_defaults(&mut types);
     let contexts = contexts::build(config, &units);
-    let (system, gateway) = (config.catalogue.system.clone(), config.broker.gateway.clone());
+    let system = config.catalogue.system.clone();
+    let gateway = config.broker.gateway.clone();
     let mut model = Model { system, units, types, contexts, gateway, routes: Vec::new() };
     model.routes = routes::build(config, &model, diagnostics);
     diagnostics.checkpoint().map(|()| model)
@@ -237,7 +238,8 @@ pub(crate) fn build(
 impl Model {
     /// Every type that `from` leads to, itself included.
     pub(crate) fn reached(&self, from: impl IntoIterator<Item = TypeId>) -> BTreeSet<TypeId> {
-        let (mut pending, mut reached) = (Vec::from_iter(from), BTreeSet::new());
+        let mut pending = Vec::from_iter(from);
+        let mut reached = BTreeSet::new();
         while let Some(id) = pending.pop() {
             let fields =
                 self.types[id].message().filter(|_| reached.insert(id)).into_iter().flat_map(Message::all_fields);

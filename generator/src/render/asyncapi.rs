@@ -7,13 +7,17 @@ use super::json_schema::{Schemas, described};
 use crate::model::{Model, Value};
 
 pub(super) fn document(model: &Model) -> Json {
-    let (schemas, [mut channels, mut operations]) = (Schemas { model }, [Map::new(), Map::new()]);
+    let schemas = Schemas { model };
+    let [mut channels, mut operations] = [Map::new(), Map::new()];
     let reference = |path: String| json!({"$ref": format!("#/channels/{path}")});
     for (id, unit) in model.units.iter().enumerate() {
-        let (owner, mut replies) = (&unit.name, Map::new());
+        let owner = &unit.name;
+        let mut replies = Map::new();
         let replies_id = names::reply_exchange(owner);
         for (index, kind) in unit.kinds.iter().enumerate() {
-            let (key, ty, is_event) = (&kind.key, &model.types[kind.message], kind.role == Role::Event);
+            let key = &kind.key;
+            let ty = &model.types[kind.message];
+            let is_event = kind.role == Role::Event;
             let users = Json::from_iter(model.users(id, index).map(|(context, _)| &*context.name));
             let message = |payload, number: u32| json!({"name": kind.name, "payload": schemas.value(payload), "x-envelope-field": number});
             let binding = match is_event {

@@ -24,7 +24,8 @@ const PROBLEMS: [(u16, &str); 12] = [
 ];
 
 pub(super) fn document(model: &Model) -> Json {
-    let (mut paths, mut used) = (json!({}), Vec::new());
+    let mut paths = json!({});
+    let mut used = Vec::new();
     for route in &model.routes {
         paths[&route.path][route.method.to_lowercase()] = operation(model, route, &mut used);
     }
@@ -74,8 +75,10 @@ fn token_operation(name: &str, description: &str) -> Json {
 }
 
 fn operation(model: &Model, route: &Route, used: &mut Vec<usize>) -> Json {
-    let (schemas, kind) = (Schemas { model }, model.kind_of(route));
-    let (request, is_command) = (&model.types[kind.message], kind.role == Role::Command);
+    let schemas = Schemas { model };
+    let kind = model.kind_of(route);
+    let request = &model.types[kind.message];
+    let is_command = kind.role == Role::Command;
     let parameter_of = |field: &Field| route.parameters.iter().find(|parameter| parameter.number == field.number);
     let bounded = |field: &Field, mut schema: Json| {
         route
@@ -142,7 +145,8 @@ fn command_parameters(aggregate: &str) -> [Json; 4] {
 }
 
 fn exposed(model: &Model, of: Option<Value>, chosen: &[Exposed], used: &mut Vec<usize>) -> Json {
-    let (schemas, own) = (Schemas { model }, |field: &Field| chosen.iter().find(|each| each.number == field.number));
+    let schemas = Schemas { model };
+    let own = |field: &Field| chosen.iter().find(|each| each.number == field.number);
     let Some(message) = of.and_then(Value::type_id).and_then(|id| model.types[id].message()) else {
         return json!({"type": "object"});
     };

@@ -96,7 +96,8 @@ fn add_context(plan: &mut Plan, model: &Model, context: &Context, traffic: &Traf
 }
 
 fn add_work_queue(plan: &mut Plan, context: &Context, work: &str, role: Role) {
-    let (name, dead) = (&context.name, names::dead_queue(work));
+    let name = &context.name;
+    let dead = names::dead_queue(work);
     let limits = [("x-max-length-bytes", json!(WORK_QUEUE_BYTES)), ("x-delivery-limit", json!(DELIVERY_LIMIT))];
     add_queue(plan, name, work, limits.into_iter().chain(dead_letters(names::dead_exchange(name), &dead)));
     bind(plan, names::dead_exchange(name), &dead, &dead);

@@ -25,7 +25,8 @@ pub(super) fn write(report: &Report, root: &Path, mend: &str, out: &mut impl Wri
     for drift in report.unmended() {
         let same =
             drift.found.lines().zip(drift.expected.lines()).take_while(|(found, expected)| found == expected).count();
-        let (state, line) = (drift.state.name(), if drift.state == State::Changed { same + 1 } else { 1 });
+        let state = drift.state.name();
+        let line = if drift.state == State::Changed { same + 1 } else { 1 };
         let message = data(&format!("This generated file is {state}. Run `{mend}`."));
         writeln!(out, "::error file={},line={line},title={state}::{message}", file(&drift.path))?;
     }

@@ -21,7 +21,8 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
             "column": at.as_ref().map(|at| at.column),
         });
         if let Some(finding) = &diagnostic.finding {
-            (object["finding"], object["affects"]) = (json!(finding.name), json!(finding.affects));
+            object["finding"] = json!(finding.name);
+            object["affects"] = json!(finding.affects);
         }
         object
     });

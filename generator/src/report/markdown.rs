@@ -24,7 +24,8 @@ pub(super) fn write(report: &Report, mend: &str, out: &mut impl Write) -> io::Re
         .flat_map(|(title, changes)| [format!("\n#### {title}\n\n")].into_iter().chain(changes.into_iter().map(item)));
     let drift = (!files.is_empty()).then(|| block("text", &files)).into_iter();
     let drift = drift.chain(report.unmended().iter().map(|file| block("diff", &diff(file))));
-    let (mut room, mut left_out) = (MAX_BYTES, 0);
+    let mut room = MAX_BYTES;
+    let mut left_out = 0;
     for block in problems.chain(changes).chain(drift) {
         match room.checked_sub(block.len()) {
             Some(rest) => {

@@ -65,7 +65,8 @@ pub(crate) enum Addition {
 
 /// Gives what to do next.
 pub(crate) fn add(root: &Path, addition: Addition, diagnostics: &mut Diagnostics) -> Result<String, Stop> {
-    let (tree, mut earlier) = (Tree::Disk(root.to_owned()), Diagnostics::default());
+    let tree = Tree::Disk(root.to_owned());
+    let mut earlier = Diagnostics::default();
     let project = Project::read(&tree, &mut earlier).inspect_err(|_| diagnostics.extend(earlier.finish()))?;
     let mut change = |write: &dyn Fn(&mut Edits<'_>) -> Result<(), Diagnostic>| {
         let mut edits = Edits::new(root);
@@ -104,7 +105,8 @@ fn existing<'a>(project: &'a Project, kind: &NewKind<'_>) -> Option<&'a Kind> {
 
 /// That is more authority than `--caller` names, so it is only pointed out.
 fn without_actors(project: &Project, kind: &NewKind<'_>, granted: &[String]) -> Option<String> {
-    let (broker, owner) = (&project.config.broker, kind.owner);
+    let broker = &project.config.broker;
+    let owner = kind.owner;
     let gateway = broker.gateway.as_ref().filter(|gateway| kind.role != Role::Event && granted.contains(gateway))?;
     let grant = broker.owners.get(owner).and_then(|grants| grants.callers.as_ref()?.get(gateway));
     let hint =
@@ -118,7 +120,8 @@ fn add_kind(
     granted: &[String],
     edits: &mut Edits<'_>,
 ) -> Result<(), Diagnostic> {
-    let (NewKind { owner, name, role, .. }, catalogue) = (*kind, &project.config.catalogue);
+    let NewKind { owner, name, role, .. } = *kind;
+    let catalogue = &project.config.catalogue;
     let Some(declared) = catalogue.owners.get(owner) else {
         let unknown = Diagnostic::new(Code::UnknownOwner, format!("unknown owner `{owner}`"));
         return Err(unknown

@@ -84,7 +84,8 @@ fn deploy(project: &Project, name: &str, sort: Sort, edits: &mut Edits<'_>) -> R
     }
     edits.json(CATALOGUE, &["contexts", name], drop)?;
     edits.add_member(name)?;
-    let (root, domain) = (render(&Root { name, sort })?, format!("//! What `{name}` keeps."));
+    let root = render(&Root { name, sort })?;
+    let domain = format!("//! What `{name}` keeps.");
     let sources = [("lib", &*root), ("application", "//! The handlers."), ("domain", &domain)];
     service(edits, name, sort, &sources[..if sort == Sort::Gateway { 1 } else { 3 }])
 }

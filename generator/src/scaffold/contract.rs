@@ -53,7 +53,8 @@ impl NewKind<'_> {
             None if self.is_private => ", visibility: PRIVATE".to_owned(),
             None => String::new(),
         };
-        let (role, owner) = (self.role.name(), self.owner);
+        let role = self.role.name();
+        let owner = self.owner;
         let message = format!("message {title} {{\n  option (symbolon.v1.{role}) = {{owner: \"{owner}\"{terms}}};\n}}");
         writer.declare(&message);
         response.iter().for_each(|response| writer.declare(&format!("message {response} {{}}")));
@@ -72,7 +73,8 @@ impl Writer<'_> {
 
     /// After the last message that is no envelope.
     fn declare(&mut self, message: &str) {
-        let (Project { contracts, declarations, .. }, home) = (self.project, self.home.clone());
+        let Project { contracts, declarations, .. } = self.project;
+        let home = self.home.clone();
         match home.messages().filter(|each| declarations.carriers.values().all(|envelope| envelope != each)).last() {
             Some(last) => self.insert(
                 &home,
@@ -97,7 +99,8 @@ impl Writer<'_> {
     }
 
     fn add_member(&mut self, carries: Carries, envelope: &MessageDescriptor, message: &str) {
-        let (file, payload) = (envelope.parent_file(), envelope.oneofs().find(|oneof| oneof.name() == "payload"));
+        let file = envelope.parent_file();
+        let payload = envelope.oneofs().find(|oneof| oneof.name() == "payload");
         let full_name = format!("{}.{message}", self.home.package_name());
         let last_number = envelope.fields().map(|field| field.number()).max().unwrap_or(0);
         let member = format!(

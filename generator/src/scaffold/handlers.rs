@@ -27,12 +27,15 @@ struct Handler<'a> {
 
 /// What each context in Rust must now implement.
 pub(super) fn handlers(Project { model, .. }: &Project, kind: &NewKind<'_>, contexts: &[String]) -> String {
-    let (layout, NewKind { owner, name, role, .. }) = (Layout::new(model), *kind);
+    let layout = Layout::new(model);
+    let NewKind { owner, name, role, .. } = *kind;
     let handler = |context| {
         let unit = model.units.iter().position(|unit| unit.name == owner)?;
         let at = model.units[unit].kinds.iter().position(|kind| kind.name == name)?;
-        let (kind, names) = (&model.units[unit].kinds[at], &layout.units[unit].kinds[at]);
-        let (handler, function) = (&*names.handler, &*names.function);
+        let kind = &model.units[unit].kinds[at];
+        let names = &layout.units[unit].kinds[at];
+        let handler = &*names.handler;
+        let function = &*names.function;
         let [message, response] = [Some(kind.message), kind.response.and_then(Value::type_id)]
             .map(|id| id.map_or_else(|| "symbolon_core::Empty".to_owned(), |id| spelled(&layout, id)));
         let title = (if role == Role::Event { format!("on_{name}") } else { name.to_owned() }).to_upper_camel_case();

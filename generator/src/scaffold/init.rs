@@ -46,7 +46,8 @@ pub(crate) fn init(root: &Path, runtime: Option<&str>, diagnostics: &mut Diagnos
 }
 
 fn files<'a>(root: &'a Path, runtime: Option<&str>) -> Result<Edits<'a>, Diagnostic> {
-    let (runtime, mut edits) = (runtime.map_or_else(Runtime::installed, Runtime::named)?, Edits::new(root));
+    let runtime = runtime.map_or_else(Runtime::installed, Runtime::named)?;
+    let mut edits = Edits::new(root);
     let folder = root.canonicalize().unwrap_or_else(|_| root.to_owned());
     let letters = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let letters = String::from_iter(letters.chars().filter(char::is_ascii_alphanumeric).take(24));

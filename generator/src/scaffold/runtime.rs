@@ -45,7 +45,8 @@ impl Runtime {
     pub(super) fn installed() -> Result<Self, Diagnostic> {
         let recorded = || {
             let record = std::fs::read(std::env::current_exe().ok()?.parent()?.with_file_name(".crates2.json")).ok()?;
-            let (record, own) = (serde_json::from_slice::<Value>(&record).ok()?, format!("symbolon {VERSION} ("));
+            let record = serde_json::from_slice::<Value>(&record).ok()?;
+            let own = format!("symbolon {VERSION} (");
             let source =
                 record["installs"].as_object()?.keys().find_map(|id| id.strip_prefix(&own)?.strip_suffix(')'))?;
             match source.split_once('+')? {

@@ -130,7 +130,8 @@ impl Commit {
     /// Resolves a path from the repository's root as the file system would have at this commit.
     fn follow(&self, path: &Path, links: usize) -> Place<'_> {
         let path = path.strip_prefix(&self.repository).unwrap_or(path);
-        let (mut here, mut steps) = (PathBuf::new(), path.components());
+        let mut here = PathBuf::new();
+        let mut steps = path.components();
         while let Some(step) = steps.next() {
             match step {
                 Component::Normal(name) => here.push(name),

@@ -21,7 +21,7 @@ const (
 	passesHeader       = "x-symbolon-passes"
 	errorHeader        = "x-symbolon-error"
 	// How often a message may meet a replica that does not know it, before that uses up attempts.
-	mostPasses = 20
+	maxPasses = 20
 )
 
 // A delivery is one event, up to its acknowledgement.
@@ -106,7 +106,7 @@ func (d *delivery) handle(ctx context.Context) (isKept bool) {
 		return !isRefused.Load()
 	}
 	passes := d.count(passesHeader)
-	if passes >= mostPasses {
+	if passes >= maxPasses {
 		return d.failed(ctx, d.only, errors.New("this replica does not know the kind or the subscription yet"))
 	}
 	return d.republish(ctx, "delay", d.only, amqp.Table{passesHeader: strconv.Itoa(passes + 1), dueHeader: dueIn(1)})

@@ -20,7 +20,7 @@ _ATTEMPTS = "x-symbolon-attempts"
 _PASSES = "x-symbolon-passes"
 _ERROR = "x-symbolon-error"
 # How often a message may meet a replica that does not know it, before that uses up attempts.
-_MOST_PASSES = 20
+_MAX_PASSES = 20
 
 
 class _Refused(Exception):
@@ -126,7 +126,7 @@ class _Delivery:
         subscriptions = self.subscriber.subscriptions
         if wanted := [each for each in subscriptions if each.event.number == number and only in (None, each.name)]:
             return all(await asyncio.gather(*(self._run(each, metadata, payload) for each in wanted)))
-        if (passes := self._count(_PASSES)) < _MOST_PASSES:
+        if (passes := self._count(_PASSES)) < _MAX_PASSES:
             return await self._republish("delay", only, {_PASSES: str(passes + 1), **due_in(1)})
         return await self._failed(only, Fault("this replica does not know the kind or the subscription yet"))
 

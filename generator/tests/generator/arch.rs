@@ -127,7 +127,8 @@ rules! {
 
 #[test]
 fn another_contexts_package_and_an_unconsumed_contract_are_refused() {
-    let (project, manifest) = (service(&[("util", "fn f() { catalog::service(); }")]), "services/practice/Cargo.toml");
+    let project = service(&[("util", "fn f() { catalog::service(); }")]);
+    let manifest = "services/practice/Cargo.toml";
     project.replace(manifest, "[dev-dependencies]", "estimates-model = '1'");
     let expected = [(manifest, "estimates-model"), (manifest, "catalog"), (&source("util"), "catalog::service")]
         .map(|(file, text)| (Code::ForeignContext, file.to_owned(), text));

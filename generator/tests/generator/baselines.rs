@@ -66,7 +66,8 @@ fn a_shallow_clone_is_explained() {
 
 #[test]
 fn links_are_followed_as_they_were_and_ignored_imports_come_from_the_disk() {
-    let (repository, at) = (repository_with_project(), |path: &str| format!("deep/café/{path}"));
+    let repository = repository_with_project();
+    let at = |path: &str| format!("deep/café/{path}");
     git(&repository, "mv deep/café/contracts protos");
     symlink("../../protos", repository.path(&at("contracts"))).unwrap();
     repository.write(".gitignore", "vendor/\n").replace(
@@ -95,7 +96,8 @@ fn an_invalid_baseline_is_named_as_such() {
 
 #[test]
 fn a_submodule_is_read_as_the_baseline_pins_it() {
-    let (repository, shared) = (repository_with_project(), "deep/café/contracts/money");
+    let repository = repository_with_project();
+    let shared = "deep/café/contracts/money";
     let inside = |arguments: &str| git(&repository, &format!("-C {shared} {arguments}"));
     let publish = |ty: &str| {
         repository

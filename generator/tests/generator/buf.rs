@@ -39,7 +39,8 @@ fn mutate(lines: &[String], random: &mut fastrand::Rng) -> Vec<String> {
     let places: Vec<usize> = (0..lines.len())
         .filter(|at| if is_reservation { lines[*at].starts_with("reserved") } else { is_member(&lines[*at]) })
         .collect();
-    let (at, mut lines) = (*random.choice(&places).unwrap(), lines.to_vec());
+    let at = *random.choice(&places).unwrap();
+    let mut lines = lines.to_vec();
     if is_reservation {
         lines[at] = random
             .choice(["", "reserved 900 to 905;", "reserved 900 to 909, 950; reserved \"former\";"])
@@ -72,7 +73,8 @@ fn mutate(lines: &[String], random: &mut fastrand::Rng) -> Vec<String> {
 #[test]
 fn what_buf_flags_is_flagged() {
     let count: usize = std::env::var("SYMBOLON_MUTATIONS").map_or(400, |count| count.parse::<usize>().unwrap() / 10);
-    let (sources, [old, new, trial]) = (SOURCES.map(plain), [(); 3].map(|()| Project::empty()));
+    let sources = SOURCES.map(plain);
+    let [old, new, trial] = [(); 3].map(|()| Project::empty());
     let corpus =
         String::from_utf8(Command::new(repository().join("tests/scripts/corpus")).output().unwrap().stdout).unwrap();
     for project in [&old, &new, &trial] {
@@ -94,7 +96,8 @@ fn what_buf_flags_is_flagged() {
         project.write(CATALOGUE, json!({"system": "s", "owners": {"all": {"files": ["m*.proto"]}}}).to_string());
         project.write("buf.yaml", "version: v2\nmodules: [{path: contracts}]\nbreaking: {use: [WIRE_JSON]}\n");
     }
-    let (mut random, mut made) = (fastrand::Rng::with_seed(6), 0);
+    let mut random = fastrand::Rng::with_seed(6);
+    let mut made = 0;
     while made < count {
         let source = &sources[made % sources.len()];
         let text = |lines: &[String]| {

@@ -42,7 +42,8 @@ fn retire(p: &Project) -> &Project {
 }
 
 fn breaks(edit: Edit, expected: (Code, &str, &str)) {
-    let (old, new) = (baseline(), baseline());
+    let old = baseline();
+    let new = baseline();
     edit(&new);
     let report = new.compat(&old);
     let failing = marks(&report, |each| each.code.severity() == symbolon::Severity::Error);
@@ -50,7 +51,8 @@ fn breaks(edit: Edit, expected: (Code, &str, &str)) {
 }
 
 fn passes(edit: Edit) {
-    let (old, new) = (baseline(), baseline());
+    let old = baseline();
+    let new = baseline();
     edit(&new);
     let report = new.compat(&old);
     assert_eq!((marks(&report, |each| each.code.class() != Class::Change), report.exit_code()), (vec![], 0));
@@ -107,7 +109,7 @@ rules! {
     exposure: |p| p.replace(CATALOGUE, "[\"title\"]", "[\"id\"]") => RouteChanged CATALOGUE, "\"GET /e/{id}\"", but |p| p.replace(CATALOGUE, "[\"title\"]", "[\"id\", \"title\"], \"public\": true");
 shadowed_route: |p| p.replace(CATALOGUE, "/e/{id}", "/e/{id}\": {\"kind\": \"get_exercise\", \"expose\": [\"title\"]}, \"GET /e/all") => RouteChanged CATALOGUE, "\"GET /e/all\"", but |p| p.replace(CATALOGUE, "/e/{id}", "/e/{id}\": {\"kind\": \"get_exercise\", \"expose\": [\"title\"]}, \"GET /all");
     route: |p| p.replace(CATALOGUE, "/e/", "/f/") => RouteChanged CATALOGUE, "\"routes\"", but |p| p.replace(CATALOGUE, "\"expose", "\"roles\": [\"r\"], \"expose");
-    streams: |p| p.replace(VIEWS, "[\"exercise\"]", "[\"task\"]") => StreamsChanged VIEWS, "streams", but |p| p.replace(BROKER, "\"all\"", "\"prefix:a\"");
+    streams: |p| p.replace(VIEWS, "[\"exercise\"]", "[\"task\"]") => StreamsChanged VIEWS, "streams", but |p| p.replace(BROKER, "\"all\"", "\"prefix:a\"").replace(BROKER, "\"exercise_retired\"]", "\"exercise_retired\"], \"scope\": \"all\"");
     view_name: |p| p.replace(VIEWS, "exercises", "all").replace(BROKER, "\"exercises\"", "\"all\"") => KindRenamed VIEWS, "name", but |p| p.replace(VIEWS, "retired = 2;", "retired = 2; string title = 3;");
     package: |p| p.replace(EXTRA, "catalog.v1", "catalog.v2") => PackageChanged EXTRA, "package catalog.v2;",
         but |p| p.write("contracts/catalog/v1/new.proto", "package catalog.v2; message Old {}");
@@ -143,7 +145,8 @@ shadowed_route: |p| p.replace(CATALOGUE, "/e/{id}", "/e/{id}\": {\"kind\": \"get
 
 #[test]
 fn the_report_says_whom_a_break_affects_and_what_authority_changed() {
-    let (old, new) = (baseline(), baseline());
+    let old = baseline();
+    let new = baseline();
     new.replace(COMMON, "ADVANCED", "HARD").replace(REQUESTS, "retired = 5;", "retired = 5; bool extra = 6;");
     new.replace(BROKER, "\"publish_exercise\"]", "\"retire_exercise\"]").assert_generates();
     let run = |format| {
@@ -177,7 +180,8 @@ fn the_report_says_whom_a_break_affects_and_what_authority_changed() {
 
 #[test]
 fn an_entry_accepts_one_finding_once() {
-    let (old, new) = (baseline(), baseline());
+    let old = baseline();
+    let new = baseline();
     new.replace(REQUESTS, "bool retired", "bool gone").replace(REQUESTS, "string id", "bytes id");
     let entry = |finding: &str, reason: &str| serde_json::json!({"accepted": {finding: reason}}).to_string();
     let codes = || Vec::from_iter(new.compat(&old).diagnostics.iter().map(|each| each.code));

@@ -60,7 +60,8 @@ fn commented(comment: &str) -> Project {
 
 #[test]
 fn no_comment_changes_a_pages_structure_or_reaches_the_map() {
-    let (plain, mut random) = (commented("plain"), fastrand::Rng::with_seed(6));
+    let plain = commented("plain");
+    let mut random = fastrand::Rng::with_seed(6);
     for _ in 0..60 {
         let comment: String = (0..random.usize(1..12)).map(|_| random.choice(PIECES).unwrap()).collect();
         let project = commented(&comment);
@@ -76,7 +77,8 @@ fn no_comment_changes_a_pages_structure_or_reaches_the_map() {
 #[test]
 fn a_page_says_who_may_call_and_who_listens() {
     let project = Project::generated();
-    let (page, map) = (project.read("generated/docs/practice.md"), project.read("generated/docs/README.md"));
+    let page = project.read("generated/docs/practice.md");
+    let map = project.read("generated/docs/README.md");
     for said in [
         "| Who may send it | `api`, with an actor |",
         "| Who listens | `notifications` |",
@@ -92,10 +94,8 @@ fn a_page_says_who_may_call_and_who_listens() {
 fn a_new_field_reaches_no_route() {
     let project = Project::with_routes();
     project.assert_generates();
-    let (outputs, plans) = (
-        ["generated/docs/openapi.json", "generated/rust/api-context/src/lib.rs"],
-        "contracts/practice/v1/requests.proto",
-    );
+    let outputs = ["generated/docs/openapi.json", "generated/rust/api-context/src/lib.rs"];
+    let plans = "contracts/practice/v1/requests.proto";
     let before = outputs.map(|path| project.read(path));
     project.replace(plans, "string teacher_id = 3;", "string teacher_id = 3; string salary = 30;").assert_generates();
     assert_eq!(outputs.map(|path| project.read(path)), before);

@@ -83,7 +83,8 @@ fn mutate(text: &str, rng: &mut Rng) -> String {
 #[test]
 fn no_damage_causes_a_panic() {
     let rounds = std::env::var("SYMBOLON_MUTATIONS").map_or(500, |rounds| rounds.parse().unwrap());
-    let (project, inputs) = (Project::with_routes(), Project::inputs());
+    let project = Project::with_routes();
+    let inputs = Project::inputs();
     let mut verdicts = [0; 3];
     for seed in 0..rounds {
         let mut rng = Rng::with_seed(seed);

@@ -29,7 +29,8 @@ fn init_overwrites_nothing() {
     let (code, printed) = run(&other, "init .");
     assert!(code == 2 && printed.contains("`broker.json`") && !other.path("Cargo.toml").exists(), "{printed}");
 
-    let (other, page) = (Project::empty(), "generated/docs/README.md");
+    let other = Project::empty();
+    let page = "generated/docs/README.md";
     let (code, printed) = run(other.write(page, "mine"), "init .");
     assert!(code == 2 && printed.contains(page) && other.read(page) == "mine", "{printed}");
     assert_eq!(files_under(&other.path(""), ""), [page]);
@@ -78,7 +79,8 @@ fn add_only_inserts_and_grants_only_what_is_named() {
 
 #[test]
 fn a_manifest_gains_only_the_crates_that_it_lacks() {
-    let (project, manifest) = (Project::classroom(), "services/api/Cargo.toml");
+    let project = Project::classroom();
+    let manifest = "services/api/Cargo.toml";
     let own = "[package]\nname = 'api'\n\n[dependencies] # ours\n";
     let rest = "\n[dependencies.catalog-model]\npath = 'x'\n\n[dev-dependencies]\ncatalog-messaging = '1'\n";
     project.write(manifest, format!("{own}{rest}"));

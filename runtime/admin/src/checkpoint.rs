@@ -143,7 +143,8 @@ async fn request(database: &mut PgConnection, copies: Copies, compare_only: bool
     let mut views: Vec<String> = follows(database).await?.into_iter().map(|(view, _)| view).collect();
     views.retain(|view| copies.view.as_ref().is_none_or(|wanted| *wanted == short(view) || wanted == view));
     ensure!(!views.is_empty(), "`{}` follows no such view, or has never run", copies.context);
-    let (mut rows, mut agrees) = (Vec::new(), true);
+    let mut rows = Vec::new();
+    let mut agrees = true;
     for view in &views {
         let wanted = Wanted { request: Some(Uuid::now_v7()), compare_only, ids: copies.id.clone() };
         sqlx::query("UPDATE symbolon.follows SET wanted = $2 WHERE view = $1")
@@ -166,7 +167,8 @@ async fn request(database: &mut PgConnection, copies: Copies, compare_only: bool
 }
 
 async fn served(database: &mut PgConnection, view: &str, wanted: &Wanted) -> Result<Progress> {
-    let (bar, mut heard) = (output::progress(&short(view), 0), (0, Instant::now()));
+    let bar = output::progress(&short(view), 0);
+    let mut heard = (0, Instant::now());
     loop {
         let select =
             sqlx::query_as("SELECT generation, progress, wanted FROM symbolon.follows WHERE view = $1").bind(view);

@@ -24,7 +24,8 @@ impl Deployment {
         let name = symbolon_runtime::deployment_name(&plan.system, name).map_err(Error::msg)?;
         let deployment = Self { project: project.to_owned(), name, plan };
         for context in &deployment.plan.contexts {
-            let (principal, limit) = (deployment.principal(&context.name), if context.persisted { 63 } else { 255 });
+            let principal = deployment.principal(&context.name);
+            let limit = if context.persisted { 63 } else { 255 };
             ensure!(principal.len() <= limit, "the name `{principal}` is longer than the limit of {limit} bytes");
         }
         Ok(deployment)

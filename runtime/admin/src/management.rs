@@ -37,7 +37,8 @@ impl Management {
         let mut base =
             Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme())).ok_or_else(invalid)?;
         let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let (user, password) = (decoded(base.username()), decoded(base.password().unwrap_or_default()));
+        let user = decoded(base.username());
+        let password = decoded(base.password().unwrap_or_default());
         base.set_username("").and_then(|()| base.set_password(None)).map_err(|()| invalid())?;
         base.set_path(base.clone().path().trim_end_matches('/').trim_end_matches("/api"));
 

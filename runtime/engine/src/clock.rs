@@ -38,3 +38,8 @@ pub fn after(time: Timestamp, wait: Duration) -> Timestamp {
 pub fn until(time: Timestamp, now: Timestamp) -> Duration {
     (time - now).to_std().unwrap_or_default()
 }
+
+/// How long ago `time` is, or zero if it is yet to come.
+pub(crate) fn since(time: Timestamp, now: Timestamp) -> Duration {
+    until(now, time)
+}

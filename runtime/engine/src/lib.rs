@@ -4,8 +4,19 @@
 //! knows no driver and none of a service's types. A Rust service uses `symbolon-runtime`, which adds both.
 //!
 //! To read it, begin with [`Engine`], and then follow a command through `command/pipeline.rs`.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | Context | One service, with its own broker login and database. A replica is one process of it, which `Node` stands for |
+//! | Kind | One type of query, command or event. A view is a kind of query that the runtime answers with a checkpoint |
+//! | Request | One sending of a query or a command. A caller may send one command in several requests |
+//! | Response, refusal | The two things that a request can get. A reply is the message that carries either |
+//! | Outcome | A command's stored response or refusal. A stored refusal is a rejection |
+//! | Receipt | The stored proof that a subscription has handled an event |
+//! | Effect | A subscription that acts on the outside world |
+//! | Transient | Said of a failure that may pass. A handler makes one with `Fault::passing` |
 
-// A module uses only the groups that stand before its own.
+// A module uses only its own group and those above it, and never in a circle.
 
 // What everything shares.
 pub mod backoff;

@@ -11,7 +11,8 @@ pub struct Limits {
     pub calls_in_flight: u16,
     /// The largest message that is sent or accepted.
     pub message_bytes: usize,
-    /// How long one run of a handler may take.
+    /// How long one run of a handler may take. A delivery waits no longer for its turn or through an outage, and is then
+    /// put back.
     pub handler_timeout: Duration,
     /// How far past its deadline a message is still answered, since clocks differ.
     pub clock_skew: Duration,

@@ -55,7 +55,7 @@ impl Node {
     }
 
     /// The name of the context that this is a replica of.
-    pub(crate) fn context(&self) -> &str {
+    pub(crate) fn context_name(&self) -> &str {
         &self.manifest.context
     }
 

@@ -42,7 +42,7 @@ impl QueryPipeline {
     pub(crate) fn new(node: &Arc<Node>, role: Role, registrations: Vec<QueryRegistration>) -> Self {
         Self {
             node: Arc::clone(node),
-            queue: names::work_queue(node.context(), node.context(), role),
+            queue: names::work_queue(node.context_name(), node.context_name(), role),
             admission: Admission::new(node, role),
             handlers: registrations.into_iter().map(|each| (each.key, each.handler)).collect(),
         }
@@ -73,11 +73,11 @@ impl QueryPipeline {
         let unknown = || Refusal::new(Code::Unavailable, "this replica does not know the kind yet");
         let query = query.ok_or_else(unknown)?;
         let handler = self.handlers.get(&query.kind.key).ok_or_else(unknown)?;
-        let cx = metadata::context(query.caller, metadata, true, self.node.clock.now())?;
+        let cx = metadata::handler_context(query.caller, metadata, true, self.node.clock.now())?;
 
         let limits = &self.node.limits;
         let time_limit = reply_to.time_left().min(limits.handler_timeout);
-        let response = match contain(time_limit, handler.answer(&cx, query.payload)).await {
+        let response = match contain(time_limit, async { handler.answer(&cx, query.payload).await }).await {
             Ok(Ok(response)) => response,
             Ok(Err(Failure::Refused(refusal))) => return Err(refusal),
             Ok(Err(Failure::Fault(fault))) | Err(fault) => return Err(log_and_conceal(&fault)),

@@ -11,7 +11,7 @@ use serde_json::Value;
 use symbolon_core::Actor;
 use symbolon_engine::locked;
 
-use crate::keys::{Key, KeySet, Keys};
+use crate::keys::{Key, KeySet, Keys, Verified};
 use crate::{Problem, Settings};
 
 /// For clocks that differ.
@@ -20,13 +20,6 @@ const LONGEST_TOKEN: usize = 16 << 10;
 const REMEMBERED_TOKENS: usize = 4096;
 const TOOL: &str = "tool:";
 const PERSON: &str = "person:";
-
-#[derive(Clone)]
-pub(crate) struct Verified {
-    pub(crate) actor: Actor,
-    /// In seconds since 1970.
-    pub(crate) expires: u64,
-}
 
 #[derive(Deserialize)]
 struct Claims {
@@ -99,7 +92,8 @@ impl Authenticator {
         validation.set_issuer(&[&self.issuer]);
         validation.set_audience(&[&self.audience]);
         validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
-        (validation.validate_nbf, validation.leeway) = (true, LEEWAY_SECONDS);
+        validation.validate_nbf = true;
+        validation.leeway = LEEWAY_SECONDS;
         // The library refuses an algorithm of another family than the key's.
         let fits = |key: &&Key| {
             (header.kid.is_none() || key.id == header.kid) && key.algorithm.is_none_or(|own| own == header.alg)

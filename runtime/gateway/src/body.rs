@@ -26,7 +26,9 @@ pub(crate) async fn read(body: Body, limit: usize) -> Result<Vec<u8>, Problem> {
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
-    let (mut chunks, mut bytes, began) = (body.into_data_stream(), Vec::new(), Instant::now());
+    let mut chunks = body.into_data_stream();
+    let mut bytes = Vec::new();
+    let began = Instant::now();
     loop {
         let deadline = (began + GRACE + Duration::from_secs_f64(bytes.len() as f64 / BYTES_PER_SECOND))
             .min(Instant::now() + LONGEST_PAUSE);

@@ -8,11 +8,12 @@ use symbolon_core::{Call, CallError, Refusal};
 use symbolon_wire::http::Route;
 use symbolon_wire::{Outgoing, Target};
 
-use crate::gateway::Shared;
+use crate::shared::Shared;
 use crate::{Problem, body, headers, json};
 
 pub(crate) async fn forward(shared: &Shared, route: &'static Route, request: Request) -> Result<Response, Problem> {
-    let ((mut parts, body), kind) = (request.into_parts(), route.request.kind());
+    let (mut parts, body) = request.into_parts();
+    let kind = route.request.kind();
     let actor = match route.public {
         true => shared.authenticator.optional(&parts.headers).await?,
         false => Some(shared.authenticator.required(&parts.headers).await?),

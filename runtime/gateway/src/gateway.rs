@@ -11,8 +11,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on, post};
 use symbolon_core::{Call, ChannelPolicy, Fault, Refusal};
-use symbolon_engine::telemetry::trace::continued;
-use symbolon_engine::telemetry::trace::extract;
+use symbolon_engine::telemetry::trace::{continued, extract};
 use symbolon_runtime::{Builder, Resource};
 use symbolon_wire::Transport;
 use symbolon_wire::http::{CONNECTION_TOKEN_PATH, OPENAPI_PATH, Routes, SUBSCRIPTION_TOKEN_PATH};
@@ -22,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::auth::Authenticator;
+use crate::shared::Shared;
 use crate::{Problem, Settings, body, forward, headers, realtime, server};
 
 /// The HTTP server. Add it to its service with `Builder::resource`.
@@ -36,15 +36,6 @@ pub struct Gateway {
     own: Vec<(Router, bool)>,
     draining: CancellationToken,
     serving: Option<AbortOnDropHandle<()>>,
-}
-
-pub(crate) struct Shared {
-    pub(crate) settings: Settings,
-    pub(crate) authenticator: Authenticator,
-    pub(crate) transport: Arc<dyn Transport>,
-    pub(crate) vouches_to: &'static [&'static str],
-    pub(crate) channels: Arc<dyn ChannelPolicy>,
-    places: Semaphore,
 }
 
 type Shares = State<Arc<Shared>>;
@@ -109,7 +100,8 @@ impl Gateway {
         let mut router = router.with_state(Arc::clone(shared));
         for (own, is_public) in self.own.drain(..) {
             // `route_layer` would leave a nested router's fallback unguarded.
-            router = router.merge(own.layer(from_fn_with_state((Arc::clone(shared), is_public), guard_own)));
+            router =
+                router.merge(own.layer(from_fn_with_state((Arc::clone(shared), is_public), authenticate_own_route)));
         }
         router
             .fallback(async || Problem::from(Refusal::not_found("there is no such route")))
@@ -181,7 +173,7 @@ async fn admit(State(shared): Shares, mut request: Request, next: Next) -> Respo
 }
 
 /// A hand-written route has the same authentication, and the same limits on its body.
-async fn guard_own(
+async fn authenticate_own_route(
     State((shared, is_public)): State<(Arc<Shared>, bool)>,
     request: Request,
     next: Next,

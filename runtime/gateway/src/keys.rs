@@ -7,12 +7,12 @@ use std::time::Duration;
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey};
 use serde_json::Value;
+use symbolon_core::Actor;
 use symbolon_engine::locked;
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::Settings;
-use crate::auth::Verified;
 use crate::settings::is_loopback;
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(60);
@@ -21,8 +21,16 @@ const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 /// How long keys are trusted while the issuer cannot be reached.
 const LONGEST_LIFE: Duration = Duration::from_secs(6 * 60 * 60);
 /// Anybody can name an unknown key, so such requests must not take the places of others.
-const MOST_WAITING: usize = 64;
+const MAX_WAITING: usize = 64;
 const TIMEOUT: Duration = Duration::from_secs(3);
+
+/// What a token has proved. A key set remembers it.
+#[derive(Clone)]
+pub(crate) struct Verified {
+    pub(crate) actor: Actor,
+    /// In seconds since 1970.
+    pub(crate) expires: u64,
+}
 
 pub(crate) struct Key {
     pub(crate) id: Option<String>,
@@ -59,7 +67,7 @@ impl Keys {
             current: Mutex::default(),
             is_wanted: Notify::new(),
             asked: watch::Sender::new(None),
-            waiting: Semaphore::new(MOST_WAITING),
+            waiting: Semaphore::new(MAX_WAITING),
         })
     }
 

@@ -21,6 +21,7 @@ mod problem;
 mod realtime;
 mod server;
 mod settings;
+mod shared;
 
 pub use axum;
 pub use gateway::Gateway;

@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde_json::json;
 use symbolon_core::{ChannelPolicy, Code, Fault, Refusal};
 
-use crate::auth::{Verified, seconds_now};
-use crate::gateway::Shared;
+use crate::auth::seconds_now;
+use crate::keys::Verified;
+use crate::shared::Shared;
 use crate::{Problem, body};
 
 /// Centrifugo's client asks again before then, and so the policy is asked again.

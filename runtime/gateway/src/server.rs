@@ -19,7 +19,8 @@ const CONNECTIONS: usize = 16_384;
 
 /// Returns once `draining` is cancelled and the last request is answered. Dropping it ends them all.
 pub(crate) async fn serve(listener: TcpListener, router: Router, draining: CancellationToken) {
-    let (places, mut connections) = (Arc::new(Semaphore::new(CONNECTIONS)), JoinSet::new());
+    let places = Arc::new(Semaphore::new(CONNECTIONS));
+    let mut connections = JoinSet::new();
     let accept = async || (Arc::clone(&places).acquire_owned().await, listener.accept().await);
     while let Some((place, accepted)) = draining.run_until_cancelled(accept()).await {
         while connections.try_join_next().is_some() {}

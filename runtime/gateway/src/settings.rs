@@ -55,8 +55,8 @@ impl Settings {
         let jwks_url = Url::parse(&jwks_url).ok().filter(is_private_enough);
         let jwks_url = jwks_url
             .ok_or_else(|| StartError::new(format!("{} must be an https:// URL, or http:// on loopback", needed[0])))?;
-        let (secret_variable, centrifugo_secret) =
-            (variable("CENTRIFUGO_TOKEN_SECRET"), get(&variable("CENTRIFUGO_TOKEN_SECRET")));
+        let secret_variable = variable("CENTRIFUGO_TOKEN_SECRET");
+        let centrifugo_secret = get(&variable("CENTRIFUGO_TOKEN_SECRET"));
         if centrifugo_secret.as_ref().is_some_and(|secret| secret.len() < SHORTEST_SECRET) {
             return Err(StartError::new(format!("{secret_variable} must have at least {SHORTEST_SECRET} bytes")));
         }

@@ -103,7 +103,7 @@ BEGIN
     END IF;
 END $$;
 
--- For each member, says whether it had no receipt, and whether its state was the newest. Only the first delivery stages
+-- Returns each member whose state was the newest, or that had no receipt. Only the first delivery of an event stages
 -- rows. A state needs no receipt, since its position keeps it from applying twice. That matters after a restore: a
 -- command that is sent again makes an event with the same id in a later epoch, which a repaired copy must get.
 DROP FUNCTION symbolon.consume;
@@ -112,7 +112,7 @@ CREATE FUNCTION symbolon.consume(
     models text[], ids text[], streams text[], epochs bigint[], revisions bigint[], indexes bigint[], presents boolean[], schemas integer[], states text[],
     row_members bigint[], row_ids uuid[], row_keys text[], row_headers text[], row_bodies bytea[], row_waits double precision[],
     lease double precision
-) RETURNS TABLE (place bigint, is_first boolean, is_newest boolean)
+) RETURNS TABLE (place bigint, is_newest boolean, is_first boolean)
 LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off SET lock_timeout = '1s'
 SET enable_nestloop = off AS $$
 BEGIN
@@ -150,8 +150,11 @@ BEGIN
         WHERE r.n IN (SELECT w.n FROM won w)
         ON CONFLICT DO NOTHING
     )
-    SELECT m.n, m.n IN (SELECT w.n FROM won w), m.n IN (SELECT l.n FROM newest l JOIN copied c USING (model, id, stream))
-    FROM member m;
+    SELECT * FROM (
+        SELECT m.n, m.n IN (SELECT l.n FROM newest l JOIN copied c USING (model, id, stream)) AS changed,
+               m.n IN (SELECT w.n FROM won w) AS received
+        FROM member m
+    ) result WHERE changed OR received;
 END $$;
 
 -- Replacing a function resets its settings.

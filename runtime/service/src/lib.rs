@@ -12,7 +12,7 @@
 //! # }
 //! ```
 
-// A module uses only the groups that stand before its own.
+// A module uses only its own group and those above it, and never in a circle.
 
 mod error;
 mod limits;

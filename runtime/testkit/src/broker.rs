@@ -109,7 +109,8 @@ impl MemoryBroker {
 
 impl Broker for MemoryBroker {
     fn publish(&self, message: Message) -> BoxFuture<'_, Published> {
-        let (server, step) = (&self.server, self.server.dice.step());
+        let server = &self.server;
+        let step = self.server.dice.step();
         let message = Message { user_id: self.user.clone(), ..message };
         let published = match step {
             Step::Fails => Published::NotSent("a disturbance".to_owned()),
@@ -125,7 +126,11 @@ impl Broker for MemoryBroker {
                     .arrivals([".event.", ".marker."].iter().any(|role| message.message_type.contains(role)))
                     .into_iter()
                     .for_each(|hold| server.route_after(hold, message.clone()));
-                if step == Step::Succeeds { Published::Routed } else { Published::Unknown("a disturbance".to_owned()) }
+                if step == Step::Succeeds {
+                    Published::Routed
+                } else {
+                    Published::Unconfirmed("a disturbance".to_owned())
+                }
             }
         };
         Box::pin(std::future::ready(published))
@@ -175,12 +180,14 @@ impl MemoryConsumer {
         if self.reply_exchange.is_none() {
             unsettled.insert(self.last_tag, message.clone());
         }
-        let (server, queue, unsettled, tag) =
-            (Arc::clone(&self.server), self.queue.clone(), Arc::clone(&self.unsettled), self.last_tag);
+        let server = Arc::clone(&self.server);
+        let queue = self.queue.clone();
+        let unsettled = Arc::clone(&self.unsettled);
+        let tag = self.last_tag;
         let settle = Box::new(move |verdict| {
             let message = locked(&unsettled).remove(&tag);
             match (message, verdict) {
-                (Some(message), Verdict::Reject) => server.dead_letter(&queue, message),
+                (Some(message), Verdict::DeadLetter) => server.dead_letter(&queue, message),
                 (Some(message), _) if server.dice.step() == Step::Fails => {
                     locked(&server.state).queues.entry(queue).or_default().ready.push_front((message, true))
                 }

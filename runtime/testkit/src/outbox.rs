@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use symbolon_core::Uuid;
-use symbolon_engine::ports::{Attempt, Backlog, Claimed, LEASE, NewRow, Row, StoredReply};
+use symbolon_engine::ports::{Backlog, Claimed, LEASE, NewRow, PublishAttempt, Row, StoredReply};
 use symbolon_wire::names::headers;
 use tokio::time::Instant;
 
@@ -21,7 +21,7 @@ struct Staged {
     row: Row,
     /// Rows are claimed in this order, since ids differ from run to run.
     number: u64,
-    intent: Vec<u8>,
+    command_identity: Vec<u8>,
     due_at: Instant,
     /// Once it is finished, when that was.
     available_at: Instant,
@@ -40,8 +40,12 @@ impl OutboxTable {
     /// Any row of this id and caller, as if it were a reply.
     pub(crate) fn find(&self, id: Uuid, caller: &str) -> Option<StoredReply> {
         let key = (id, caller.to_owned());
-        let Staged { row, intent, .. } = self.pending.get(&key).or_else(|| self.finished.get(&key))?;
-        Some(StoredReply { address: row.routing_key.clone(), intent: intent.clone(), body: row.body.clone() })
+        let Staged { row, command_identity, .. } = self.pending.get(&key).or_else(|| self.finished.get(&key))?;
+        Some(StoredReply {
+            address: row.routing_key.clone(),
+            command_identity: command_identity.clone(),
+            body: row.body.clone(),
+        })
     }
 
     pub(crate) fn insert(&mut self, NewRow { row, reply, wait }: &NewRow) {
@@ -50,12 +54,13 @@ impl OutboxTable {
         }
         let now = Instant::now();
         let expires_at = reply.as_ref().map(|reply| now + reply.lifetime);
-        let intent = reply.as_ref().map(|reply| reply.intent.clone()).unwrap_or_default();
+        let command_identity = reply.as_ref().map(|reply| reply.command_identity.clone()).unwrap_or_default();
         let due_at = now + wait.unwrap_or_default();
         // A row without a wait is leased to the replica that inserts it, which may already have sent it.
         let in_doubt = wait.is_none();
         let row = Row { generation: in_doubt.into(), ..row.clone() };
-        let mut staged = Staged { row, number: self.inserted, intent, due_at, available_at: now, expires_at, in_doubt };
+        let mut staged =
+            Staged { row, number: self.inserted, command_identity, due_at, available_at: now, expires_at, in_doubt };
         staged.postpone(wait.unwrap_or(LEASE));
         self.inserted += 1;
         self.pending.insert((staged.row.id, staged.row.caller.clone()), staged);
@@ -78,7 +83,9 @@ impl OutboxTable {
     }
 
     pub(crate) fn claim(&mut self) -> Option<Vec<Claimed>> {
-        let (now, mut claimed, mut expired) = (Instant::now(), Vec::new(), Vec::new());
+        let now = Instant::now();
+        let mut claimed = Vec::new();
+        let mut expired = Vec::new();
         let mut due: Vec<_> = self.pending.iter_mut().filter(|(_, staged)| staged.available_at <= now).collect();
         due.sort_by_key(|(_, staged)| staged.number);
         for (key, staged) in due {
@@ -95,7 +102,7 @@ impl OutboxTable {
         was_due.then_some(claimed)
     }
 
-    pub(crate) fn record_attempt(&mut self, Attempt { id, caller, generation, failure }: Attempt) {
+    pub(crate) fn record_attempt(&mut self, PublishAttempt { id, caller, generation, failure }: PublishAttempt) {
         let key = (id, caller);
         match (self.pending.get_mut(&key).filter(|staged| staged.row.generation == generation), failure) {
             (Some(staged), Some(failure)) => {

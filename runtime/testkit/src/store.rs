@@ -7,10 +7,10 @@ use symbolon_core::BoxFuture;
 use symbolon_engine::clock::Clock;
 use symbolon_engine::locked;
 use symbolon_engine::ports::{
-    Attempt, Backlog, Claimed, CommitResult, ConsumptionResult, HandlerList, NewRow, Outbox, ReceiptKey, Store,
-    StoreError, StoreFuture, StreamState,
+    Backlog, Claimed, CommitResult, EventCommitResult, NewRow, Outbox, PublishAttempt, ReceiptKey, Store, StoreError,
+    StoreFuture, StreamState, SubscriptionList,
 };
-use symbolon_runtime::storage::{Collection, Commit, Consumption, Loaded, Lookup, State};
+use symbolon_runtime::storage::{Collection, Commit, EventCommit, Loaded, Lookup, State};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 
@@ -66,8 +66,8 @@ impl Store<Collection> for MemoryStore {
         self.with(move |tables| tables.receipts.contains_key(&key))
     }
 
-    fn consume(&self, consumption: Arc<Consumption>) -> StoreFuture<'_, ConsumptionResult> {
-        self.write(move |tables| tables.consume(&consumption, self.clock.now()))
+    fn commit_event(&self, commit: Arc<EventCommit>) -> StoreFuture<'_, EventCommitResult> {
+        self.write(move |tables| tables.commit_event(&commit, self.clock.now()))
     }
 
     fn read_projected(&self, collection: Collection, id: String) -> StoreFuture<'_, Vec<StreamState<State>>> {
@@ -75,7 +75,7 @@ impl Store<Collection> for MemoryStore {
     }
 
     /// Only an operator's tools read the record, and they need real servers.
-    fn record_handlers(&self, _: HandlerList) -> StoreFuture<'_, ()> {
+    fn record_subscriptions(&self, _: SubscriptionList) -> StoreFuture<'_, ()> {
         self.with(|_| ())
     }
 
@@ -115,7 +115,7 @@ impl Outbox for MemoryStore {
         self.with(|tables| tables.outbox.claim())
     }
 
-    fn record_attempt(&self, attempt: Attempt) -> StoreFuture<'_, ()> {
+    fn record_attempt(&self, attempt: PublishAttempt) -> StoreFuture<'_, ()> {
         self.write(|tables| {
             tables.outbox.record_attempt(attempt);
             Ok(())

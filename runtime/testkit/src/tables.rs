@@ -9,10 +9,10 @@ use symbolon_core::staged::Change;
 use symbolon_core::{Projection, Timestamp, Uuid};
 use symbolon_engine::Name;
 use symbolon_engine::ports::{
-    CommitResult, ConsumptionResult, NewOutcome, Outcome, Position, ReceiptKey, StoreError, StreamState, unstorable,
+    CommitResult, EventCommitResult, NewOutcome, Outcome, Position, ReceiptKey, StoreError, StreamState, unstorable,
 };
 use symbolon_runtime::checkpoints::{CheckpointKey, FollowRecord, Page};
-use symbolon_runtime::storage::{Commit, Consumption, Loaded, Lookup, Projected, State};
+use symbolon_runtime::storage::{Commit, EventCommit, Loaded, Lookup, Projected, State};
 use symbolon_wire::Bytes;
 use tokio::time::Instant;
 
@@ -124,13 +124,13 @@ impl Tables {
         CommitResult::Committed
     }
 
-    pub(crate) fn consume(
+    pub(crate) fn commit_event(
         &mut self,
-        consumption: &Consumption,
+        commit: &EventCommit,
         now: Timestamp,
-    ) -> Result<ConsumptionResult, StoreError> {
-        let is_duplicate = self.receipts.contains_key(&consumption.receipt);
-        if let Some(projected) = &consumption.projected {
+    ) -> Result<EventCommitResult, StoreError> {
+        let is_duplicate = self.receipts.contains_key(&commit.receipt);
+        if let Some(projected) = &commit.projected {
             match &projected.change {
                 Projection::Replace(state) if is_unstorable(state) => {
                     return Err(StoreError::Permanent(unstorable().to_string()));
@@ -142,11 +142,11 @@ impl Tables {
             }
         }
         if is_duplicate {
-            return Ok(ConsumptionResult::Duplicate);
+            return Ok(EventCommitResult::Duplicate);
         }
-        self.receipts.insert(consumption.receipt.clone(), Instant::now());
-        consumption.rows.iter().for_each(|row| self.outbox.insert(row));
-        Ok(ConsumptionResult::Committed)
+        self.receipts.insert(commit.receipt.clone(), Instant::now());
+        commit.rows.iter().for_each(|row| self.outbox.insert(row));
+        Ok(EventCommitResult::Committed)
     }
 
     fn replace(&mut self, projected: &Projected, state: Option<State>, now: Timestamp) {

@@ -17,7 +17,8 @@ use symbolon_runtime::{Builder, Documents, Service};
 /// The service, for `main` or for a test.
 pub fn service() -> Builder {
     let service = Service::builder(practice_context::MANIFEST);
-    let (plans, pages) = (service.reader(PlanTable), Arc::new(PlanPagesInSql(service.database().without_copies())));
+    let plans = service.reader(PlanTable);
+    let pages = Arc::new(PlanPagesInSql(service.database().without_copies()));
     let exercises = service.projected(KnownExercises);
     service
         .migrations(symbolon_runtime::embed_migrations!())

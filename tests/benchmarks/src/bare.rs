@@ -64,8 +64,8 @@ impl Publisher {
 }
 
 pub(crate) async fn respond() {
-    let (mut queries, publisher) =
-        (consumer("TESTBED_BROKER_URL", "testbed.queries").await, Publisher::connect().await);
+    let mut queries = consumer("TESTBED_BROKER_URL", "testbed.queries").await;
+    let publisher = Publisher::connect().await;
     while let Some(Ok(delivery)) = queries.next().await {
         let publisher = publisher.clone();
         tokio::spawn(async move {

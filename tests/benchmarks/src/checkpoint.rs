@@ -25,7 +25,8 @@ pub(crate) async fn run() -> Vec<Measured> {
         real.execute(&(counters(count) + "ANALYZE")).await;
         real.execute("CHECKPOINT").await;
         let owner = part(&real, "testbed").spawn().unwrap();
-        let (began, consumer) = (Instant::now(), part(&real, consumer).spawn().unwrap());
+        let began = Instant::now();
+        let consumer = part(&real, consumer).spawn().unwrap();
         while real
             .number(CONSUMER, "SELECT count(*) FROM symbolon.follows WHERE progress->>'converged_at' IS NOT NULL")
             .await
@@ -63,7 +64,8 @@ pub(crate) async fn run() -> Vec<Measured> {
 
 /// The owner's command rate while it makes a checkpoint, over its rate just before.
 async fn commands_meanwhile(real: &Real) -> Measured {
-    let ((_peer, client), (reader, _)) = (real.caller(PEER).await, real.caller(symbolon_tests::LISTENER).await);
+    let (_peer, client) = real.caller(PEER).await;
+    let (reader, _) = real.caller(symbolon_tests::LISTENER).await;
     let done = std::cell::Cell::new(0_u32);
     let caller = async |_| loop {
         client
@@ -73,7 +75,8 @@ async fn commands_meanwhile(real: &Real) -> Measured {
         done.set(done.get() + 1);
     };
     let rate_during = async |work: futures_util::future::LocalBoxFuture<'_, ()>| {
-        let (before, began) = (done.get(), Instant::now());
+        let before = done.get();
+        let began = Instant::now();
         work.await;
         f64::from(done.get() - before) / began.elapsed().as_secs_f64()
     };

@@ -11,7 +11,8 @@ pub(crate) async fn run() -> Vec<Measured> {
     let _responder = part(&real, "testbed").spawn().unwrap();
     let mut measured = Vec::new();
     for language in [Language::Python, Language::Go] {
-        let (program, mut rounds) = (language.program("bench"), Vec::new());
+        let program = language.program("bench");
+        let mut rounds = Vec::new();
         let rate = async |side| {
             let output = real.command(program[0].clone()).args(&program[1..]).arg(side).output().await.unwrap();
             assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -21,8 +22,8 @@ pub(crate) async fn run() -> Vec<Measured> {
             rounds.push([rate("typed").await, rate("bare").await]);
         }
         let [typed, bare] = [0, 1].map(|side| median(rounds.iter().map(|round| round[side])));
-        let (name, ratio) =
-            (format!("clients-{}", language.name()), median(rounds.iter().map(|[typed, bare]| typed / bare)));
+        let name = format!("clients-{}", language.name());
+        let ratio = median(rounds.iter().map(|[typed, bare]| typed / bare));
         measured.push(Measured::new(name, ratio, format!("{typed:.0}/s against {bare:.0}/s")));
     }
     measured

@@ -71,7 +71,8 @@ pub(crate) fn run() -> Vec<Measured> {
 
 fn compare<Crate, M: Codec<Crate> + Clone, Bare: Message + Default + Clone>(name: &str, plain: &M) -> [Measured; 2] {
     let bytes = encode::<M::Wire>(plain.clone()).unwrap();
-    let (wire, count) = (Bare::decode(&*bytes).unwrap(), BYTES_PER_ROUND.div_ceil(bytes.len()));
+    let wire = Bare::decode(&*bytes).unwrap();
+    let count = BYTES_PER_ROUND.div_ceil(bytes.len());
     let report = |direction: &str, rounds: Vec<[f64; 2]>| {
         let nanos = |side: usize| median(rounds.iter().map(|round| round[side]));
         let detail = format!("{:.0} ns against {:.0} ns; {} bytes", nanos(0), nanos(1), bytes.len());

@@ -73,16 +73,19 @@ pub(crate) async fn when_full() -> Vec<Measured> {
 
 async fn bumps(real: &Real, service: &str, client: &Client, Case { callers, target, note_bytes }: Case) -> Run {
     // Text that the database cannot compress away.
-    let (client, note) = (client.clone(), String::from_iter((0..note_bytes).map(|_| fastrand::alphanumeric())));
+    let client = client.clone();
+    let note = String::from_iter((0..note_bytes).map(|_| fastrand::alphanumeric()));
     let bump = move |caller| {
-        let (client, note) = (client.clone(), note.clone());
+        let client = client.clone();
+        let note = note.clone();
         async move {
             let id = if target == Target::OneDocument {
                 "hot".to_owned()
             } else {
                 format!("{caller}-{}", Uuid::new_v4().as_u128() % 100)
             };
-            let (call, bump) = (Call::new().within(PATIENCE).to(id), Bump { amount: 1, note, ..Default::default() });
+            let call = Call::new().within(PATIENCE).to(id);
+            let bump = Bump { amount: 1, note, ..Default::default() };
             let committed =
                 if target == Target::Rows { client.bump_row(call, BumpRow { bump }) } else { client.bump(call, bump) };
             assert!(committed.await.unwrap().version > 0);
@@ -100,11 +103,13 @@ async fn bumps(real: &Real, service: &str, client: &Client, Case { callers, targ
 
 /// Our rate with a million outcomes and a million finished rows stored, over our rate with none.
 async fn with_history() -> Measured {
-    let (full, empty) = (Real::testbed().await, Real::testbed().await);
+    let full = Real::testbed().await;
+    let empty = Real::testbed().await;
     full.execute(&(history(1_000_000, "1 day") + "ANALYZE")).await;
     full.execute("VACUUM").await;
     full.execute("CHECKPOINT").await;
-    let ((_first, of_full), (_second, of_empty)) = (full.caller(PEER).await, empty.caller(PEER).await);
+    let (_first, of_full) = full.caller(PEER).await;
+    let (_second, of_empty) = empty.caller(PEER).await;
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
         rounds.push([bumps(&full, "testbed", &of_full, PLAIN).await, bumps(&empty, "testbed", &of_empty, PLAIN).await]);
@@ -119,7 +124,8 @@ async fn backlog() -> Measured {
     let mut peaks = Vec::new();
     for rows in [10_000, 100_000] {
         real.execute(&staging(rows, "'testbed.event.bumped'")).await;
-        let (service, started) = (part(&real, "testbed").spawn().unwrap(), Instant::now());
+        let service = part(&real, "testbed").spawn().unwrap();
+        let started = Instant::now();
         while real.count("(SELECT FROM symbolon.outbox WHERE finished_at IS NULL LIMIT 1) pending").await > 0 {
             tokio::time::sleep(Duration::from_millis(250)).await;
         }

@@ -14,9 +14,11 @@ const RUNS: usize = 5;
 
 pub(crate) fn run() -> Vec<Measured> {
     let [corpus, buf] = ["SYMBOLON_CORPUS", "SYMBOLON_BUF"].map(|name| PathBuf::from(std::env::var_os(name).unwrap()));
-    let (symbolon, mut measured) = (std::env::current_exe().unwrap().with_file_name("symbolon"), Vec::new());
+    let symbolon = std::env::current_exe().unwrap().with_file_name("symbolon");
+    let mut measured = Vec::new();
     for (count, tree) in &SIZES[1..] {
-        let (scratch, earlier) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let scratch = tempfile::tempdir().unwrap();
+        let earlier = tempfile::tempdir().unwrap();
         let project = scratch.path();
         write_project(project, &corpus, tree, *count);
         let files = copy_contracts(project, &corpus);
@@ -37,7 +39,8 @@ pub(crate) fn run() -> Vec<Measured> {
         let folder = earlier.path().to_str().unwrap();
         for (suffix, ours, theirs) in [("", "HEAD", ".git#ref=HEAD"), ("-folder", folder, folder)] {
             let seconds = |program: &Path, arguments: [&str; 3], status| {
-                let (mut command, start) = (Command::new(program), Instant::now());
+                let mut command = Command::new(program);
+                let start = Instant::now();
                 let finished = command.args(arguments).current_dir(project).stdout(Stdio::null()).status().unwrap();
                 assert_eq!(finished.code(), Some(status), "{command:?}");
                 start.elapsed().as_secs_f64()

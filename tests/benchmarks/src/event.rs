@@ -56,7 +56,8 @@ pub(crate) async fn run() -> Vec<Measured> {
             drain(&real, "usual-consumer", "usual").await,
         ]);
     }
-    let (rate, latency) = (|side: usize| median(rounds.iter().map(|round| round[side])), latency(&real).await);
+    let rate = |side: usize| median(rounds.iter().map(|round| round[side]));
+    let latency = latency(&real).await;
     let measured = |(side, name): (usize, &str)| {
         let detail =
             format!("{:.0}/s against {:.0}/s; {latency:.2} ms from decision to subscriber", rate(side), rate(2));
@@ -78,10 +79,8 @@ async fn drain(real: &Real, consumer: &str, schema: &str) -> f64 {
             revision: n / AGGREGATES + 1,
             ..Default::default()
         };
-        let (key, body) = (
-            BUMPED.kind.key.to_owned(),
-            seal(&metadata, BUMPED.kind.number, &wire::Bumped { total: 7 }.encode_to_vec()),
-        );
+        let key = BUMPED.kind.key.to_owned();
+        let body = seal(&metadata, BUMPED.kind.number, &wire::Bumped { total: 7 }.encode_to_vec());
         let message = Message {
             exchange: "testbed.out".into(),
             routing_key: key.clone(),
@@ -125,8 +124,11 @@ async fn latency(real: &Real) -> f64 {
     let subscriber = Service::builder(LISTENER)
         .register(testbed_messaging::noted("unused", Witness::default()))
         .register(testbed_messaging::bumped("stopwatch", Stopwatch(heard)));
-    let (_subscriber, _owner) = (real.start(subscriber).await, part(real, "testbed").spawn().unwrap());
-    let ((_caller, client), began, mut samples) = (real.caller(PEER).await, Instant::now(), Vec::new());
+    let _subscriber = real.start(subscriber).await;
+    let _owner = part(real, "testbed").spawn().unwrap();
+    let (_caller, client) = real.caller(PEER).await;
+    let began = Instant::now();
+    let mut samples = Vec::new();
     while began.elapsed() < Duration::from_secs(3) {
         client.bump(Call::new().to("c"), Bump::default()).await.unwrap();
         samples.extend(latencies.recv().await);

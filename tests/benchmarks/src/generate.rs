@@ -19,7 +19,8 @@ pub(crate) const SIZES: [(usize, &str); 3] =
 pub(crate) fn run() -> Vec<Measured> {
     let corpus = PathBuf::from(std::env::var_os("SYMBOLON_CORPUS").unwrap());
     let own = std::env::current_exe().unwrap();
-    let (mut measured, mut worst) = (Vec::new(), [f64::MAX; 2]);
+    let mut measured = Vec::new();
+    let mut worst = [f64::MAX; 2];
     for (count, tree) in SIZES {
         let scratch = tempfile::tempdir_in(own.parent().unwrap()).unwrap();
         let project = scratch.path();

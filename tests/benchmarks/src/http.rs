@@ -32,8 +32,10 @@ fn counter(caller: usize) -> String {
 }
 
 pub(crate) async fn run() -> Vec<Measured> {
-    let (mut real, issuer) = (Real::testbed().await, Issuer::start().await.unwrap());
-    let (address, _gateway) = (real.trust(GATEWAY.context, &issuer), part(&real, "gateway").spawn().unwrap());
+    let mut real = Real::testbed().await;
+    let issuer = Issuer::start().await.unwrap();
+    let address = real.trust(GATEWAY.context, &issuer);
+    let _gateway = part(&real, "gateway").spawn().unwrap();
     eventually("the gateway", async || TcpStream::connect(&address).await.is_ok()).await;
     let (_caller, client) = real.caller(GATEWAY).await;
     let mut browsers = Vec::new();
@@ -42,10 +44,12 @@ pub(crate) async fn run() -> Vec<Measured> {
             issuer.key().sign(Duration::from_secs(3600), serde_json::json!({"sub": caller.to_string()})).unwrap();
         browsers.push((Mutex::new(TcpStream::connect(&address).await.unwrap()), token));
     }
-    let (browsers, mut measured) = (Arc::new(browsers), Vec::new());
+    let browsers = Arc::new(browsers);
+    let mut measured = Vec::new();
 
     for (name, is_command) in [("http-query", false), ("http-command", true)] {
-        let (browsers, client) = (Arc::clone(&browsers), client.clone());
+        let browsers = Arc::clone(&browsers);
+        let client = client.clone();
         let by_http = move |caller: usize| {
             let browsers = Arc::clone(&browsers);
             async move {
@@ -60,8 +64,8 @@ pub(crate) async fn run() -> Vec<Measured> {
             }
         };
         let typed = move |caller: usize| {
-            let (client, call) =
-                (client.clone(), Call::new().within(PATIENCE).acting_as(Actor::new(caller.to_string())));
+            let client = client.clone();
+            let call = Call::new().within(PATIENCE).acting_as(Actor::new(caller.to_string()));
             async move {
                 match is_command {
                     true => drop(
@@ -77,7 +81,8 @@ pub(crate) async fn run() -> Vec<Measured> {
                 }
             }
         };
-        let (owner, mut rounds) = (|| part(&real, "testbed").spawn().unwrap(), Vec::new());
+        let owner = || part(&real, "testbed").spawn().unwrap();
+        let mut rounds = Vec::new();
         for _ in 0..ROUNDS {
             rounds.push([drive(owner(), CALLERS, by_http.clone()).await, drive(owner(), CALLERS, typed.clone()).await]);
         }
@@ -91,7 +96,8 @@ pub(crate) async fn run() -> Vec<Measured> {
 
 /// As little as a load generator can do, since it shares the machine. The answer is one flat object.
 async fn post(stream: &mut TcpStream, token: &str, path: &str, body: &str) {
-    let (key, length) = (Uuid::new_v4(), body.len());
+    let key = Uuid::new_v4();
+    let length = body.len();
     let request = format!(
         "POST {path} HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer {token}\r\nIdempotency-Key: {key}\r\nContent-Length: {length}\r\n\r\n{body}"
     );

@@ -58,10 +58,8 @@ pub(crate) async fn drive<F: Future<Output = ()> + Send>(
 /// The median ratio of interleaved runs, and both sides' figures.
 pub(crate) fn compare(rounds: &[[Run; 2]]) -> (f64, String) {
     let side = |side: usize| {
-        let (rate, latency) = (
-            median(rounds.iter().map(|round| round[side].per_second)),
-            median(rounds.iter().map(|round| round[side].median_ms)),
-        );
+        let rate = median(rounds.iter().map(|round| round[side].per_second));
+        let latency = median(rounds.iter().map(|round| round[side].median_ms));
         format!("{rate:.0}/s, {latency:.2} ms")
     };
     let peak = rounds.iter().map(|[ours, _]| ours.peak_megabytes).max().unwrap_or(0);

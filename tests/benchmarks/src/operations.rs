@@ -14,7 +14,8 @@ use crate::{Measured, usual};
 const IDLING: Duration = Duration::from_secs(10);
 
 pub(crate) async fn run() -> Vec<Measured> {
-    let (few, many) = (replay_rate(10_000).await, replay_rate(100_000).await);
+    let few = replay_rate(10_000).await;
+    let many = replay_rate(100_000).await;
     let detail = format!("{many:.0}/s for 100,000 letters against {few:.0}/s for 10,000");
     vec![Measured::new("dead-replay-growth", many / few, detail), idle().await]
 }
@@ -25,7 +26,8 @@ async fn replay_rate(count: u32) -> f64 {
     let channel = real.channel("inspector").await;
     let bury = async |number: u32| {
         let kind = BasicProperties::default().with_type(format!("testbed.command.kind{}", number % 2).into());
-        let (queue, body) = ("testbed.commands.dead".into(), [7; 256]);
+        let queue = "testbed.commands.dead".into();
+        let body = [7; 256];
         let confirm = channel.basic_publish("".into(), queue, Default::default(), &body, kind).await;
         assert!(confirm.unwrap().await.unwrap().is_ack());
     };

@@ -21,7 +21,9 @@ const STEPS: [&str; 6] = ["gen", "arch", "migrate", "provision", "provision-agai
 /// With `builds`, the hub is also compiled and started, which takes minutes.
 pub(crate) async fn run(builds: bool) -> Vec<Measured> {
     let scratch = tempfile::tempdir_in(std::env::current_exe().unwrap().parent().unwrap()).unwrap();
-    let (project, mut measured, mut sizes) = (&scratch.path().join("large"), Vec::new(), Vec::new());
+    let project = &scratch.path().join("large");
+    let mut measured = Vec::new();
+    let mut sizes = Vec::new();
     seconds(symbolon(scratch.path()).args(["init", "large", "--runtime"]).arg(repository())).await;
     let build = async || {
         let mut cargo = Command::new("cargo");
@@ -35,7 +37,8 @@ pub(crate) async fn run(builds: bool) -> Vec<Measured> {
         seconds(symbolon(project).arg("gen")).await + build().await
     };
     if builds {
-        let (cold, again) = (build().await, rebuild("notes/v1/notes.proto", "message GetNote {").await);
+        let cold = build().await;
+        let again = rebuild("notes/v1/notes.proto", "message GetNote {").await;
         let detail = format!("{again:.1} s after one field changes, against {cold:.0} s cold");
         measured.push(Measured::new("rebuild-starter", cold / again, detail));
     }
@@ -73,7 +76,8 @@ fn symbolon(folder: &Path) -> Command {
 }
 
 async fn seconds(command: &mut Command) -> f64 {
-    let (began, output) = (Instant::now(), command.output().await.unwrap());
+    let began = Instant::now();
+    let output = command.output().await.unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
     began.elapsed().as_secs_f64()
 }
@@ -82,7 +86,8 @@ async fn seconds(command: &mut Command) -> f64 {
 async fn start(real: &mut Real, project: &Path) -> f64 {
     real.variables.extend(real.credentials().read().unwrap());
     let health = format!("127.0.0.1:{}", symbolon_admin::dev::free_ports(1).unwrap()[0]);
-    let (mut hub, began) = (real.command(project.join("target/debug/notes")), Instant::now());
+    let mut hub = real.command(project.join("target/debug/notes"));
+    let began = Instant::now();
     let _hub = hub.env("NOTES_HEALTH_ADDR", &health).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     eventually("the hub", async || http(&health, "/readyz").await.is_some_and(|(status, _)| status == 200)).await;
     began.elapsed().as_secs_f64()
@@ -105,14 +110,16 @@ fn contract(owner: &str) -> String {
         import "symbolon/v1/envelope.proto"; import "symbolon/v1/options.proto"; message Thing {{ {fields} }}"#
     );
     let envelope = |role: &str, members: String| {
-        let (name, role) = (type_name(role), role.to_uppercase());
+        let name = type_name(role);
+        let role = role.to_uppercase();
         format!(
             r#"message {name}Envelope {{ option (symbolon.v1.envelope) = {{owner: "{owner}", role: {role}}};
             symbolon.v1.{name}Metadata metadata = 1; oneof payload {{ {members} }} }}"#
         )
     };
     for (role, ..) in KINDS {
-        let (response, mut members) = (if role == "event" { "" } else { r#", response: "Thing""# }, String::new());
+        let response = if role == "event" { "" } else { r#", response: "Thing""# };
+        let mut members = String::new();
         for (number, kind) in (10..).zip(kinds(&[role])) {
             let name = type_name(&kind);
             text += &format!(
@@ -132,8 +139,11 @@ fn write_system(project: &Path, owners: usize) {
         let path = project.join(path);
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
     };
-    let (mut catalogue, mut broker) = (json!({"system": "large", "contexts": {"notes": {}}}), Value::Null);
-    let (mut dependencies, mut handlers, mut registrations) = (String::new(), String::new(), String::new());
+    let mut catalogue = json!({"system": "large", "contexts": {"notes": {}}});
+    let mut broker = Value::Null;
+    let mut dependencies = String::new();
+    let mut handlers = String::new();
+    let mut registrations = String::new();
     for owner in (0..owners).map(|number| format!("owner{number}")) {
         write(&format!("contracts/{owner}/v1/all.proto"), contract(&owner));
         catalogue["owners"][&owner] = json!({"files": [format!("{owner}/v1/*.proto")], "consumers": ["notes"]});

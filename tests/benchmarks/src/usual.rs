@@ -45,13 +45,15 @@ pub(crate) async fn serve() {
         .connect(&required("TESTBED_DATABASE_URL"))
         .await
         .unwrap();
-    let (mut commands, staged) = (consumer("TESTBED_BROKER_URL", "testbed.commands").await, Arc::new(Notify::new()));
+    let mut commands = consumer("TESTBED_BROKER_URL", "testbed.commands").await;
+    let staged = Arc::new(Notify::new());
     tokio::spawn(relay(Arc::clone(&staged)));
     while let Some(Ok(delivery)) = commands.next().await {
-        let (pool, staged) = (pool.clone(), Arc::clone(&staged));
+        let pool = pool.clone();
+        let staged = Arc::clone(&staged);
         tokio::spawn(async move {
-            let (caller, address) =
-                (delivery.properties.user_id().as_ref().unwrap(), delivery.properties.reply_to().as_ref().unwrap());
+            let caller = delivery.properties.user_id().as_ref().unwrap();
+            let address = delivery.properties.reply_to().as_ref().unwrap();
             handle(&pool, caller.as_str(), address.as_str(), Command::decode(&*delivery.data).unwrap()).await.unwrap();
             staged.notify_one();
             delivery.ack(Default::default()).await.unwrap();
@@ -60,7 +62,8 @@ pub(crate) async fn serve() {
 }
 
 async fn handle(pool: &PgPool, caller: &str, address: &str, Command { metadata, bump }: Command) -> sqlx::Result<()> {
-    let (command_id, id) = (Uuid::parse_str(&metadata.command_id).unwrap(), &metadata.aggregate_id);
+    let command_id = Uuid::parse_str(&metadata.command_id).unwrap();
+    let id = &metadata.aggregate_id;
     let mut transaction = pool.begin().await?;
     let receipt = sqlx::query("INSERT INTO usual.receipts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
         .bind(caller)
@@ -70,7 +73,8 @@ async fn handle(pool: &PgPool, caller: &str, address: &str, Command { metadata, 
     }
     let current = sqlx::query_as("SELECT version, state FROM usual.counters WHERE id = $1 FOR UPDATE").bind(id);
     let (version, state): (i64, Value) = current.fetch_optional(&mut *transaction).await?.unwrap_or_default();
-    let (version, total) = (version + 1, state["total"].as_i64().unwrap_or(0) + bump.amount);
+    let version = version + 1;
+    let total = state["total"].as_i64().unwrap_or(0) + bump.amount;
     let save = "INSERT INTO usual.counters VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET version = $2, state = $3";
     sqlx::query(save)
         .bind(id)
@@ -86,7 +90,8 @@ async fn handle(pool: &PgPool, caller: &str, address: &str, Command { metadata, 
         .bind(&answer);
     outcome.execute(&mut *transaction).await?;
 
-    let (event_id, revision) = (Uuid::now_v7().to_string(), version.unsigned_abs());
+    let event_id = Uuid::now_v7().to_string();
+    let revision = version.unsigned_abs();
     let event = EventMetadata {
         event_id: event_id.clone(),
         occurred_at: metadata.issued_at,

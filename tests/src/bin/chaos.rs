@@ -65,7 +65,8 @@ async fn note_duplicates(health: String, file: PathBuf) {
 }
 
 async fn replica(Part::Replica { context, folder, earlier, flaw }: Part) -> bool {
-    let (told, health) = (folder.join("told"), std::env::var("TESTBED_LISTENER_HEALTH_ADDR").unwrap());
+    let told = folder.join("told");
+    let health = std::env::var("TESTBED_LISTENER_HEALTH_ADDR").unwrap();
     let service = if context == "testbed" {
         services::owner(earlier)
     } else {
@@ -91,8 +92,8 @@ fn simulate(first: u64, count: u64) -> bool {
 }
 
 async fn on_servers(cli: Cli, seed: u64) -> bool {
-    let (servers, length) =
-        (Servers::start(if cli.cluster { 3 } else { 1 }).await, Duration::from_secs_f64(cli.minutes * 60.0));
+    let servers = Servers::start(if cli.cluster { 3 } else { 1 }).await;
+    let length = Duration::from_secs_f64(cli.minutes * 60.0);
     let ledger = if cli.overload {
         overload::run(servers, seed, length, |rate, sample| println!("at twice {rate:.0}/s: {sample:.1?}")).await
     } else {
@@ -118,7 +119,8 @@ async fn on_servers(cli: Cli, seed: u64) -> bool {
 }
 
 fn main() -> ExitCode {
-    let (mut cli, runtime) = (Cli::parse(), tokio::runtime::Runtime::new().unwrap());
+    let mut cli = Cli::parse();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
     let seed = cli.seed.unwrap_or_else(|| fastrand::u64(..1 << 32));
     let has_passed = match (cli.part.take(), cli.simulate) {
         (Some(part), _) => runtime.block_on(replica(part)),

@@ -11,7 +11,8 @@ use symbolon_tests::testbed::{Probe, service};
 #[tokio::main]
 async fn main() -> Result<(), symbolon_runtime::StartError> {
     let probe = Probe::new();
-    let (watched, released) = (Arc::clone(&probe), Arc::clone(&probe));
+    let watched = Arc::clone(&probe);
+    let released = Arc::clone(&probe);
     tokio::spawn(async move {
         loop {
             watched.waiting(1).await;

@@ -47,7 +47,8 @@ pub struct Outcome {
 
 /// Until a new command is answered. It is one that is rejected, and so leaves no trace.
 async fn time_to_resume(fleet: &mut Fleet) -> Duration {
-    let (began, [client, _]) = (Instant::now(), fleet.clients());
+    let began = Instant::now();
+    let [client, _] = fleet.clients();
     while began.elapsed() < PATIENCE {
         fleet.revive().await;
         let call = Call::new().within(Duration::from_secs(1)).to("probe");
@@ -61,11 +62,14 @@ async fn time_to_resume(fleet: &mut Fleet) -> Duration {
 
 impl Campaign {
     pub async fn run(mut self, servers: Option<Servers>) -> Outcome {
-        let (mut fleet, mut random) = (Fleet::start(servers, self.flaw).await, fastrand::Rng::with_seed(self.seed));
-        let (load, is_over) = (Load::new(fleet.clients(), self.seed), Arc::new(AtomicBool::new(false)));
+        let mut fleet = Fleet::start(servers, self.flaw).await;
+        let mut random = fastrand::Rng::with_seed(self.seed);
+        let load = Load::new(fleet.clients(), self.seed);
+        let is_over = Arc::new(AtomicBool::new(false));
         time_to_resume(&mut fleet).await;
         let caller = |_| {
-            let (load, is_over) = (Arc::clone(&load), Arc::clone(&is_over));
+            let load = Arc::clone(&load);
+            let is_over = Arc::clone(&is_over);
             tokio::spawn(async move {
                 while !is_over.load(Relaxed) {
                     if let Answer::NotSent | Answer::Unknown = load.send(Duration::from_secs(3)).await {
@@ -74,7 +78,8 @@ impl Campaign {
                 }
             })
         };
-        let (callers, began) = (Vec::from_iter((0..CALLERS).map(caller)), Instant::now());
+        let callers = Vec::from_iter((0..CALLERS).map(caller));
+        let began = Instant::now();
 
         let mut faults = BTreeMap::<Fault, (usize, Duration)>::new();
         for turn in (0..self.faults.len()).cycle().take_while(|_| began.elapsed() < self.length) {
@@ -85,7 +90,8 @@ impl Campaign {
             fleet.revive().await;
             self.faults[turn].strike(&mut fleet, &mut random).await;
             let (count, slowest) = faults.entry(self.faults[turn]).or_default();
-            (*count, *slowest) = (*count + 1, time_to_resume(&mut fleet).await.max(*slowest));
+            *count += 1;
+            *slowest = time_to_resume(&mut fleet).await.max(*slowest);
             load.uses_newer_kind.store(!fleet.replicas[0].is_earlier, Relaxed);
         }
         is_over.store(true, Relaxed);
@@ -94,10 +100,8 @@ impl Campaign {
         let sent = load.settle().await;
         let rest = records::until_at_rest(&mut fleet).await;
         let mut ledger = Ledger::of(&sent, &records::read(&fleet).await);
-        let (answered, struck) = (
-            sent.iter().filter(|sent| sent.first == sent.last).count() - ledger.not_sent,
-            faults.values().map(|(count, _)| count).sum::<usize>(),
-        );
+        let answered = sent.iter().filter(|sent| sent.first == sent.last).count() - ledger.not_sent;
+        let struck = faults.values().map(|(count, _)| count).sum::<usize>();
         ledger.require(answered >= LEAST_PROGRESS * struck.max(1), "it made too little progress", &answered);
         ledger.require(rest.stalled == 0, "messages stalled", &rest.stalled);
         for (fault, (_, slowest)) in &faults {

@@ -39,7 +39,8 @@ impl Fault {
     }
 
     pub(super) async fn strike(self, fleet: &mut Fleet, random: &mut Rng) {
-        let (moment, replica) = (Duration::from_millis(random.u64(100..1000)), random.usize(..fleet.replicas.len()));
+        let moment = Duration::from_millis(random.u64(100..1000));
+        let replica = random.usize(..fleet.replicas.len());
         let side = if random.bool() { &fleet.broker_proxies } else { &fleet.database_proxies };
         let proxy = &side[random.usize(..side.len())];
         match self {

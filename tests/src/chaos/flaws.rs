@@ -93,7 +93,8 @@ fn now_and_then_hold(delivery: &mut Delivery) {
 fn rename(Delivery { message, .. }: &mut Delivery) {
     if message.message_type.contains(".event.") {
         let opened = open::<EventMetadata>(message.body.clone(), |_| true).unwrap();
-        let (metadata, (number, payload)) = (opened.metadata, opened.member.unwrap());
+        let metadata = opened.metadata;
+        let (number, payload) = opened.member.unwrap();
         let metadata = EventMetadata { event_id: Uuid::now_v7().to_string(), ..metadata };
         message.body = seal(&metadata, number, &payload).into();
     }

@@ -73,7 +73,8 @@ impl Fleet {
         real.execute_in(OWNER, OWNERS_TABLE).await;
         real.execute_in(LISTENER, LISTENERS_TABLE).await;
 
-        let (mut broker_proxies, mut database_proxies) = (Vec::new(), Vec::new());
+        let mut broker_proxies = Vec::new();
+        let mut database_proxies = Vec::new();
         for (name, url) in
             real.variables.iter_mut().filter(|(name, _)| name.starts_with("TESTBED") && !name.contains("CENTRIFUGO"))
         {
@@ -81,14 +82,17 @@ impl Fleet {
                 database_proxies.push(Proxy::before(url).await);
                 continue;
             }
-            let (written, mut nodes) = (Url::parse(url).unwrap(), Vec::new());
+            let written = Url::parse(url).unwrap();
+            let mut nodes = Vec::new();
             let ports = servers.as_ref().map(|own| Vec::from_iter(own.nodes.iter().map(|node| node.amqp_port)));
             for port in ports.unwrap_or_else(|| vec![written.port().unwrap()]) {
                 let mut node = format!("amqp://{}:{port}", written.host_str().unwrap());
                 broker_proxies.push(Proxy::before(&mut node).await);
                 nodes.push(node.replace("amqp://", ""));
             }
-            let (scheme, user, password) = (written.scheme(), written.username(), written.password().unwrap());
+            let scheme = written.scheme();
+            let user = written.username();
+            let password = written.password().unwrap();
             *url = format!("{scheme}://{user}:{password}@{}{}", nodes.join(","), written.path());
         }
         let callers = [real.start(Service::builder(PEER)).await, real.start(Service::builder(GATEWAY)).await];

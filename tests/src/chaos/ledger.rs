@@ -70,16 +70,20 @@ impl Ledger {
 
     pub(super) fn of(sent: &[Sent], records: &Records) -> Self {
         let applied = Vec::from_iter(records.journals.values().flat_map(|(_, tags)| tags.iter().copied()));
-        let (effects, sightings) = (tally(applied.iter().copied()), tally(records.sightings.iter().copied()));
+        let effects = tally(applied.iter().copied());
+        let sightings = tally(records.sightings.iter().copied());
         let mut keys = HashMap::<i64, BTreeSet<Uuid>>::new();
         records.told.iter().for_each(|(tag, key)| keys.entry(*tag).or_default().extend([*key]));
-        let (commands, facts, repeated_outside) = (sent.len(), applied.len(), records.told.len() - keys.len());
+        let commands = sent.len();
+        let facts = applied.len();
+        let repeated_outside = records.told.len() - keys.len();
         let mut ledger = Self { commands, facts, repeated_outside, ..Self::default() };
 
         let mut expected_in_all = 0;
         for each in sent {
             let is_applied = ledger.answers(each, records);
-            let (own, sequels) = (usize::from(is_applied), usize::from(is_applied && has_sequel(each.tag)));
+            let own = usize::from(is_applied);
+            let sequels = usize::from(is_applied && has_sequel(each.tag));
             expected_in_all += own + sequels;
             ledger.exactly(
                 [effects(each.tag), own],

@@ -38,18 +38,21 @@ impl Load {
         let sort = if random.bool() && self.uses_newer_kind.load(Relaxed) { "row" } else { "counter" };
         // A tenth meet on one aggregate, and each aggregate is left behind after a while.
         let place = if random.u8(..10) == 0 { 0 } else { random.u8(1..100) };
-        let (aggregate, is_to_be_rejected) = (format!("{sort}-{}-{place}", tag / 2000), random.u8(..20) == 0);
+        let aggregate = format!("{sort}-{}-{place}", tag / 2000);
+        let is_to_be_rejected = random.u8(..20) == 0;
         let mut sent = Sent { tag, aggregate, is_to_be_rejected, first: Answer::Unknown, last: Answer::Unknown };
         let call = Call::new().within(timeout);
         let answer = self.attempt(&sent, if random.u8(..4) == 0 { call.once() } else { call }).await;
-        (sent.first, sent.last) = (answer.clone(), answer.clone());
+        sent.first = answer.clone();
+        sent.last = answer.clone();
         self.sent.lock().unwrap().push(sent);
         answer
     }
 
     async fn attempt(&self, sent: &Sent, call: Call) -> Answer {
         let id = Uuid::from_u64_pair((sent.tag / 2).unsigned_abs(), self.seed);
-        let (client, call) = (&self.clients[sent.tag as usize % 2], call.to(&sent.aggregate).with_id(id));
+        let client = &self.clients[sent.tag as usize % 2];
+        let call = call.to(&sent.aggregate).with_id(id);
         let behaviour = if sent.is_to_be_rejected { Behaviour::Reject } else { Behaviour::Plain };
         let bump = Bump { amount: sent.tag, behaviour, ..Default::default() };
         let in_table = sent.aggregate.starts_with("row");

@@ -41,7 +41,8 @@ async fn measure(fleet: &Fleet, mut sample: Sample) -> Sample {
 /// `show` gets the sustainable rate with each sample, as that is taken.
 pub async fn run(servers: Servers, seed: u64, length: Duration, show: impl Fn(f64, &Sample)) -> Ledger {
     let mut fleet = Fleet::start(Some(servers), None).await;
-    let (load, began) = (Load::new(fleet.clients(), seed), Instant::now());
+    let load = Load::new(fleet.clients(), seed);
+    let began = Instant::now();
     join_all((0..512).map(async |_| {
         while began.elapsed() < Duration::from_secs(10) {
             load.send(TIMEOUT).await;
@@ -50,13 +51,17 @@ pub async fn run(servers: Servers, seed: u64, length: Duration, show: impl Fn(f6
     .await;
     let sustainable = load.count() as f64 / began.elapsed().as_secs_f64();
 
-    let (current, mut samples, began, mut offered) =
-        (Arc::new(Mutex::new(Sample::default())), Vec::new(), Instant::now(), 0.0);
+    let current = Arc::new(Mutex::new(Sample::default()));
+    let mut samples = Vec::new();
+    let began = Instant::now();
+    let mut offered = 0.0;
     for part in 1..=SAMPLES {
         while began.elapsed() < length * part / SAMPLES {
             while offered < 2.0 * sustainable * began.elapsed().as_secs_f64() {
                 offered += 1.0;
-                let (load, current, sent) = (Arc::clone(&load), Arc::clone(&current), Instant::now());
+                let load = Arc::clone(&load);
+                let current = Arc::clone(&current);
+                let sent = Instant::now();
                 tokio::spawn(async move {
                     let answer = load.send(TIMEOUT).await;
                     let sample = &mut *current.lock().unwrap();
@@ -81,7 +86,8 @@ pub async fn run(servers: Servers, seed: u64, length: Duration, show: impl Fn(f6
     let sent = load.settle().await;
     assert_eq!(records::until_at_rest(&mut fleet).await.stalled, 0, "messages stalled");
     let mut ledger = Ledger::of(&sent, &records::read(&fleet).await);
-    let (early, last) = (samples[2], samples[samples.len() - 1]);
+    let early = samples[2];
+    let last = samples[samples.len() - 1];
     let is_flat = |of: fn(Sample) -> u64| of(last) <= of(early) * 5 / 4 + 10;
     let uses: [fn(Sample) -> u64; 3] = [|at| at.megabytes, |at| at.descriptors, |at| at.database_connections];
     ledger.require(uses.into_iter().all(is_flat), "what the replicas use kept growing", &last);

@@ -77,7 +77,8 @@ pub(super) async fn held_by_broker(fleet: &Fleet, queue: &str, statistic: &str) 
 }
 
 pub(super) async fn read(fleet: &Fleet) -> Records {
-    let (mut owners, mut listeners) = (fleet.real.database(OWNER).await, fleet.real.database(LISTENER).await);
+    let mut owners = fleet.real.database(OWNER).await;
+    let mut listeners = fleet.real.database(LISTENER).await;
     let journals = "SELECT a.id, version, coalesce(state, tags) FROM symbolon.aggregates a
         LEFT JOIN journals j ON j.id = a.id WHERE version > 0";
     let journals: Vec<(String, i64, Json<Vec<i64>>)> = sqlx::query_as(journals).fetch_all(&mut owners).await.unwrap();

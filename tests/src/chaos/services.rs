@@ -48,7 +48,8 @@ fn now_and_then_fail() -> Result<(), Fault> {
 type Decided = Result<Total, HandlerError<Objection>>;
 
 fn append<const IN_TABLE: bool>(journal: &mut Repository<Journal<IN_TABLE>>, command: &Bump) -> Decided {
-    let (mut tags, tag) = (journal.get().map(|journal| journal.0.clone()).unwrap_or_default(), command.amount);
+    let mut tags = journal.get().map(|journal| journal.0.clone()).unwrap_or_default();
+    let tag = command.amount;
     tags.push(tag);
     journal.save(Journal(tags));
     journal.record(Bumped { total: tag });
@@ -160,7 +161,8 @@ impl NotedHandler for Sequel {
 
     async fn noted(&self, cx: &EventContext, event: Noted) -> Result<Reaction, Fault> {
         let tag: i64 = event.text.parse().unwrap();
-        let (none, id) = (Reaction::new(), format!("sequel-{}", tag / 256));
+        let none = Reaction::new();
+        let id = format!("sequel-{}", tag / 256);
         let command = Bump { amount: -tag, ..Default::default() };
         Ok(if tag % 16 == 0 {
             none.send_at(cx.now + Duration::seconds(2), id, command)

@@ -26,7 +26,8 @@ pub fn run(seed: u64) -> (Ledger, Vec<i64>) {
 }
 
 async fn schedule(seed: u64) -> (Ledger, Vec<i64>) {
-    let (system, mut random) = (System::of(repository().join("tests/owners")), fastrand::Rng::with_seed(seed));
+    let system = System::of(repository().join("tests/owners"));
+    let mut random = fastrand::Rng::with_seed(seed);
     let told = Arc::new(Mutex::new(Vec::new()));
     let telling = Arc::clone(&told);
     let outside: Outside = Arc::new(move |tag, key| telling.lock().unwrap().push((tag, key)));
@@ -65,7 +66,8 @@ async fn schedule(seed: u64) -> (Ledger, Vec<i64>) {
 }
 
 async fn read(system: &System, sent: &[Sent], mut records: Records) -> Records {
-    let (owners, listeners) = (system.store_of(OWNER), system.store_of(LISTENER));
+    let owners = system.store_of(OWNER);
+    let listeners = system.store_of(LISTENER);
     for id in sent.iter().map(|sent| &*sent.aggregate).chain(["sequel-0"]) {
         let collection = Collection::of_documents(if id.starts_with("row") { "row" } else { "counter" });
         let loaded = owners.load(Lookup { collection, aggregate_id: id.to_owned(), command: None }).await.unwrap();

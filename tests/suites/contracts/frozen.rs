@@ -57,7 +57,8 @@ fn sent<W, Response, Rejection, Metadata>(
     W: Checked<Plain: Debug + PartialEq> + Message + Default,
     Metadata: Message + Default + Debug + PartialEq,
 {
-    let (kind, bytes) = (&typed.kind, frozen(&format!("{envelope}.{}", typed.kind.name)));
+    let kind = &typed.kind;
+    let bytes = frozen(&format!("{envelope}.{}", typed.kind.name));
     let opened = open::<Metadata>(bytes.clone(), |number| number == kind.number).unwrap();
     assert_eq!(opened.metadata, metadata);
     assert_eq!(decode::<W>(opened.member.unwrap().1).unwrap(), message);
@@ -77,7 +78,8 @@ where
 
 #[test]
 fn catalog_and_estimates() {
-    let (title, difficulty) = ("Scales".to_owned(), Difficulty::Advanced);
+    let title = "Scales".to_owned();
+    let difficulty = Difficulty::Advanced;
     let exercise = Exercise { id: "e-1".into(), revision: 3, title: title.clone(), difficulty, retired: true };
     sent("CatalogQuery", &catalog::GET_EXERCISE, query(), GetExercise { id: "e-1".into() });
     sent("CatalogCommand", &catalog::PUBLISH_EXERCISE, command(), PublishExercise { title, difficulty });
@@ -96,9 +98,11 @@ fn catalog_and_estimates() {
 
 #[test]
 fn practice() {
-    let (items, note) =
-        (vec![PlanItem { exercise_id: "e-1".into(), exercise_revision: 0, minutes: 10 }], Some(String::new()));
-    let (teacher_id, student_id, saved_at) = ("t".to_owned(), "s".to_owned(), time(1_800_000_000, 0));
+    let items = vec![PlanItem { exercise_id: "e-1".into(), exercise_revision: 0, minutes: 10 }];
+    let note = Some(String::new());
+    let teacher_id = "t".to_owned();
+    let student_id = "s".to_owned();
+    let saved_at = time(1_800_000_000, 0);
     let plan = Plan {
         id: "p-1".into(),
         revision: 3,
@@ -153,7 +157,8 @@ fn an_error_reply() {
 
 #[test]
 fn a_reply_holds_exactly_its_own_response() {
-    let (own, other) = (frozen("PracticeReply.get_plan"), frozen("PracticeReply.list_plans"));
+    let own = frozen("PracticeReply.get_plan");
+    let other = frozen("PracticeReply.list_plans");
     let reads = |parts: &[&[u8]]| open_reply(parts.concat().into(), &practice::GET_PLAN.kind).is_ok();
     assert!(reads(&[&own, &[0xa2, 0x1f, 1, b'x', 0x98, 0x1f, 7]]), "unknown fields are skipped");
     assert!(

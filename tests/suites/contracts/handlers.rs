@@ -66,7 +66,8 @@ fn a_decision_stages_state_and_facts() {
 
     let mut decision = plan.into_decision();
     assert_eq!(decision.change, Change::Save(Notes(Some("scales".to_owned()))));
-    let (fact, kind) = (decision.messages.facts.remove(0), &practice_messaging::kinds::PLAN_SAVED.kind);
+    let fact = decision.messages.facts.remove(0);
+    let kind = &practice_messaging::kinds::PLAN_SAVED.kind;
     assert_eq!((fact.key, (kind.encode_staged)(fact.message).unwrap()), (kind.key, b"\x0a\x01t\x12\x01s".to_vec()));
 }
 

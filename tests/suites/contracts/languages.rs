@@ -44,7 +44,8 @@ fn vectors() -> Vec<(&'static str, Reader, Vec<u8>)> {
         for seed in 0..200 {
             let [valid, other] =
                 [false, true].map(|may_break| Maker::new(seed, may_break).message(&of, "").encode_to_vec());
-            let (merged, cut) = ([&*valid, &other].concat(), valid[..valid.len().saturating_sub(1)].to_vec());
+            let merged = [&*valid, &other].concat();
+            let cut = valid[..valid.len().saturating_sub(1)].to_vec();
             vectors.extend([valid, other, merged, cut].map(|bytes| (name, reader, bytes)));
         }
     }
@@ -58,7 +59,8 @@ fn vectors() -> Vec<(&'static str, Reader, Vec<u8>)> {
 
 /// What each program also writes by hand, in its own types.
 fn by_hand() -> [(Reader, Vec<u8>); 3] {
-    let (colour, maybe_text) = (Colour::Unrecognized(99), Some(String::new()));
+    let colour = Colour::Unrecognized(99);
+    let maybe_text = Some(String::new());
     let scalars =
         Scalars { a_sint64: -5, a_float: 0.5, some_bytes: vec![0, 255], colour, maybe_text, ..Default::default() };
     let collections = Collections { items: vec![scalars], by_number: [(-1, Colour::Red)].into(), ..Default::default() };
@@ -80,7 +82,8 @@ fn by_hand() -> [(Reader, Vec<u8>); 3] {
 }
 
 fn agrees(language: Language) {
-    let (vectors, mut input) = (vectors(), tempfile::tempfile().unwrap());
+    let vectors = vectors();
+    let mut input = tempfile::tempfile().unwrap();
     for (name, _, bytes) in &vectors {
         writeln!(input, "{name} {}", String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}")))).unwrap();
     }

@@ -119,7 +119,8 @@ impl Maker {
     fn field(&mut self, field: &FieldDescriptor, path: &str) -> Value {
         match field.kind() {
             Kind::Message(entry) if field.is_map() => {
-                let (path, mut map) = (format!("{path}[*]"), std::collections::HashMap::new());
+                let path = format!("{path}[*]");
+                let mut map = std::collections::HashMap::new();
                 for _ in 0..self.rng.usize(..3) {
                     let key = self.single(&entry.map_entry_key_field(), &path).into_map_key().unwrap();
                     map.entry(key).or_insert_with(|| self.single(&entry.map_entry_value_field(), &path));

@@ -26,7 +26,8 @@ fn bare_testbed() -> Real {
 #[tokio::test]
 async fn provisioning_is_idempotent_and_keeps_credentials_private() {
     let real = bare_testbed();
-    let (credentials, vhost) = (real.credentials(), &real.deployment.name);
+    let credentials = real.credentials();
+    let vhost = &real.deployment.name;
     let provision = ["provision", "--credentials", credentials.path().to_str().unwrap()];
     let (code, report) = admin(&real, &["provision", "--check"]).await;
     assert!(code == 1 && report.contains("the queue `testbed.queries` is missing"), "{report}");
@@ -50,10 +51,11 @@ async fn provisioning_is_idempotent_and_keeps_credentials_private() {
 #[tokio::test]
 async fn what_was_changed_by_hand_is_reported_and_mended_and_no_message_is_lost() {
     let mut real = Real::testbed().await;
-    let (vhost, user, stranger) =
-        (real.deployment.name.clone(), real.deployment.principal("testbed_peer"), real.deployment.principal("gone"));
-    let (inspector, everything) =
-        (real.channel("inspector").await, json!({"configure": ".*", "write": ".*", "read": ".*"}));
+    let vhost = real.deployment.name.clone();
+    let user = real.deployment.principal("testbed_peer");
+    let stranger = real.deployment.principal("gone");
+    let inspector = real.channel("inspector").await;
+    let everything = json!({"configure": ".*", "write": ".*", "read": ".*"});
     inspector
         .queue_declare("catch-all".into(), lapin::options::QueueDeclareOptions::durable(), Default::default())
         .await

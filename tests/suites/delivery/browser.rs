@@ -19,10 +19,11 @@ async fn api(real: &mut Real, issuer: &Issuer, subject: &str) -> (Process, Brows
 
 #[tokio::test]
 async fn a_save_whose_answer_is_lost_is_retried_through_another_gateway() {
-    let (mut real, issuer) = (Real::classroom().await, Issuer::start().await.unwrap());
+    let mut real = Real::classroom().await;
+    let issuer = Issuer::start().await.unwrap();
     let _owners = join_all(["catalog", "practice"].map(|owner| Process::ready(&real, owner))).await;
-    let ((first_process, mut first), (second_process, second)) =
-        (api(&mut real, &issuer, "ada").await, api(&mut real, &issuer, "ada").await);
+    let (first_process, mut first) = api(&mut real, &issuer, "ada").await;
+    let (second_process, second) = api(&mut real, &issuer, "ada").await;
     let direct = first.clone();
     let proxy = Proxy::before(&mut first.url).await;
     let save = |browser: &Browser| {
@@ -66,7 +67,8 @@ async fn a_save_whose_answer_is_lost_is_retried_through_another_gateway() {
 
 #[tokio::test]
 async fn the_routes_do_what_their_document_says() {
-    let (mut real, issuer) = (Real::classroom().await, Issuer::start().await.unwrap());
+    let mut real = Real::classroom().await;
+    let issuer = Issuer::start().await.unwrap();
     let mut unset = Process::spawn(&mut real.program("api"), "api");
     assert!(!unset.exit().await.success() && unset.log().contains("API_JWKS_URL is not set"), "{}", unset.log());
 

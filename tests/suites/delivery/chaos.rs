@@ -64,7 +64,8 @@ fn seeded_schedules_lose_and_double_nothing_and_can_be_replayed() {
 
 fn garble(bytes: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
-    let (at, byte) = (random.usize(..=bytes.len()), random.choice([0, 0x0a, b'.', b'-', b'9', 0x7f, 0xff]).unwrap());
+    let at = random.usize(..=bytes.len());
+    let byte = random.choice([0, 0x0a, b'.', b'-', b'9', 0x7f, 0xff]).unwrap();
     match random.u8(..8) {
         0 => bytes.truncate(at),
         1 => bytes.insert(at, byte),
@@ -77,7 +78,8 @@ fn garble(bytes: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
 
 #[tokio::test]
 async fn no_garbled_envelope_address_or_retry_header_is_left_unsettled() {
-    let (system, mut random) = (System::of(repository().join("tests/owners")), fastrand::Rng::with_seed(1));
+    let system = System::of(repository().join("tests/owners"));
+    let mut random = fastrand::Rng::with_seed(1);
     let owner = system.start_apart(testbed::service(&Probe::new())).await;
     let subscriber = system.start_apart(listener::service(&Witness::obedient(), &Witness::default())).await;
     for turn in 0..3000 {

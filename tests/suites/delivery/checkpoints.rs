@@ -39,7 +39,8 @@ async fn write(
     amount: i64,
     note: &str,
 ) -> Result<(i64, u64), CallError<testbed_model::v1::Objection>> {
-    let (call, bump) = (call().to(id), Bump { amount, note: note.into(), ..Default::default() });
+    let call = call().to(id);
+    let bump = Bump { amount, note: note.into(), ..Default::default() };
     let committed =
         if in_table { client.bump_row(call, BumpRow { bump }).await } else { client.bump(call, bump).await };
     committed.map(|committed| (committed.response.total, committed.version))
@@ -52,7 +53,8 @@ fn last_converged(service: &Service) -> i64 {
 /// Says whether anything had to be repaired.
 fn disturbed_run(seed: u64) -> bool {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        let (system, mut random) = (System::of(repository().join("tests/owners")), fastrand::Rng::with_seed(seed));
+        let system = System::of(repository().join("tests/owners"));
+        let mut random = fastrand::Rng::with_seed(seed);
         // Checkpoints often expire between their pages.
         let owner = || {
             testbed::service(&Probe::new())
@@ -64,14 +66,13 @@ fn disturbed_run(seed: u64) -> bool {
                 .map(|each| system.start_apart(each)),
         )
         .await;
-        let (client, mut truth) = (Client::new(services[4].transport()), std::collections::BTreeMap::new());
+        let client = Client::new(services[4].transport());
+        let mut truth = std::collections::BTreeMap::new();
         system.disturb(Disturbance { lose: 0.3, ..Disturbance::seeded(seed) });
         for step in 0..150 {
-            let (in_table, id, note) = (
-                random.bool(),
-                random.usize(..10 + step / 3).to_string(),
-                random.choice(["", "", "twice", "remove"]).unwrap(),
-            );
+            let in_table = random.bool();
+            let id = random.usize(..10 + step / 3).to_string();
+            let note = random.choice(["", "", "twice", "remove"]).unwrap();
             let (total, version) = write(&client, in_table, &id, random.i64(1..9), note).await.unwrap();
             truth.insert(
                 (if in_table { "testbed.row" } else { "testbed.counter" }, id),
@@ -113,8 +114,10 @@ fn under_writes_whose_events_are_duplicated_reordered_and_dropped_a_copy_converg
 }
 
 async fn a_reader_has_its_own_checkpoints_within_its_scope(world: &World) {
-    let (_owner, (peer, client)) = (world.start(testbed::service(&Probe::new())).await, world.caller(PEER).await);
-    let ((listener, _), (gateway, _)) = (world.caller(LISTENER).await, world.caller(GATEWAY).await);
+    let _owner = world.start(testbed::service(&Probe::new())).await;
+    let (peer, client) = world.caller(PEER).await;
+    let (listener, _) = world.caller(LISTENER).await;
+    let (gateway, _) = world.caller(GATEWAY).await;
     for id in ["private/a", "public/a", "public/b", "publicity"] {
         write(&client, false, id, 1, id).await.unwrap();
     }
@@ -170,7 +173,8 @@ impl Copy {
     async fn loaded(count: u32) -> Self {
         let real = Real::with_listener().await;
         real.execute(&counters(count)).await;
-        let (owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+        let owner = real.start(testbed::service(&Probe::new())).await;
+        let (_caller, client) = real.caller(PEER).await;
         let consumer = real.start(listener::follower(true)).await;
         eventually("the first load", async || last_converged(&consumer) > 0).await;
         Self { real, client, owner, consumer, _caller }
@@ -194,7 +198,8 @@ impl Copy {
     }
 
     async fn unbind(&self, key: &str) {
-        let (inspector, no_arguments) = (self.real.channel("inspector").await, Default::default);
+        let inspector = self.real.channel("inspector").await;
+        let no_arguments = Default::default;
         inspector
             .queue_bind(
                 "testbed_listener.events.testbed.dead".into(),
@@ -234,7 +239,8 @@ async fn equal_counts_hide_no_wrong_id_revision_or_hash() {
         UPDATE totals SET id = 'guarded' WHERE id = 'n00000006'; UPDATE symbolon.copies SET id = 'guarded' WHERE id = 'n00000006';";
     copy.real.execute_in(CONSUMER, damage).await;
 
-    let (before, converged) = (copy.total().await, last_converged(&copy.consumer));
+    let before = copy.total().await;
+    let converged = last_converged(&copy.consumer);
     let (code, counts, report) = copy.ask("compare").await;
     assert_eq!((code, counts, &report["saw_marker"]), (1, [2, 2, 2, 2], &json!(false)));
     assert_eq!(copy.ask("repair --id n00000003").await.1, [0, 0, 1, 0]);
@@ -262,7 +268,8 @@ async fn counts_of(copy: &Copy, events: usize) {
 async fn a_load_outlasts_a_restart_and_an_expiry_and_keeps_what_came_after_its_snapshot() {
     let real = Real::with_listener().await;
     real.execute(&counters(5000)).await;
-    let (owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    let owner = real.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = real.caller(PEER).await;
     let hold = "CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(NEW.total); RETURN NEW; END';
         CREATE TRIGGER hold BEFORE INSERT ON totals FOR EACH ROW WHEN (NEW.total IN (1000, 4000)) EXECUTE FUNCTION hold();
         SELECT pg_advisory_lock(1000), pg_advisory_lock(4000)";
@@ -360,7 +367,8 @@ async fn practice_fills_a_new_database_before_it_saves_a_plan() {
     use catalog_model::CatalogCommands;
     use practice_model::PracticeCommands;
     let mut real = Real::classroom().await;
-    let (_catalog, practice) = (Process::ready(&real, "catalog").await, real.start(practice::service()).await);
+    let _catalog = Process::ready(&real, "catalog").await;
+    let practice = real.start(practice::service()).await;
     let api = real.start(Service::builder(api_context::MANIFEST)).await;
     let scales = catalog_model::v1::PublishExercise { title: "Scales".into(), ..Default::default() };
     catalog_messaging::Client::new(api.transport()).publish_exercise(call().to("scales"), scales).await.unwrap();
@@ -388,8 +396,8 @@ async fn a_query_that_needs_no_copy_is_answered_while_slow_snapshots_keep_failin
     let _catalog = Process::ready(&real, "catalog").await;
     let _practice = Process::ready(&real, "practice").await;
     let api = real.start(Service::builder(api_context::MANIFEST)).await;
-    let (call, query) =
-        (call().acting_as(symbolon_core::Actor::new("ada")), practice_model::v1::GetPlan { id: "p".into() });
+    let call = call().acting_as(symbolon_core::Actor::new("ada"));
+    let query = practice_model::v1::GetPlan { id: "p".into() };
     assert_eq!(
         refusal(practice_messaging::Client::new(api.transport()).get_plan(call, query).await).code,
         Code::NotFound
@@ -448,8 +456,8 @@ async fn a_snapshot_that_meets_large_aggregates_after_small_ones_leaves_none_out
     let enlarge = "UPDATE symbolon.aggregates SET state = jsonb_build_object('total', state->'total', 'note', repeat('n', 500000))
         WHERE id BETWEEN 'n00000101' AND 'n00000140'";
     real.execute(&(counters(200) + enlarge)).await;
-    let (_owner, consumer) =
-        (real.start(testbed::service(&Probe::new())).await, real.start(listener::follower(true)).await);
+    let _owner = real.start(testbed::service(&Probe::new())).await;
+    let consumer = real.start(listener::follower(true)).await;
     eventually("the load", async || last_converged(&consumer) > 0).await;
     assert_eq!(real.number(CONSUMER, "SELECT sum(total)::bigint FROM totals").await, 200 * 201 / 2);
 }

@@ -95,7 +95,8 @@ fn plan_for(student_id: &str) -> SavePlan {
 }
 
 async fn exercises_and_plans(api: Arc<dyn Transport>) {
-    let (catalog, practice) = (catalog_messaging::Client::new(Arc::clone(&api)), practice_messaging::Client::new(api));
+    let catalog = catalog_messaging::Client::new(Arc::clone(&api));
+    let practice = practice_messaging::Client::new(api);
     let publish = |title: &str| {
         catalog
             .publish_exercise(call().to("e"), PublishExercise { title: title.into(), difficulty: Difficulty::Advanced })
@@ -154,8 +155,8 @@ async fn exercises_and_plans_as_processes() {
     {
         practice.save_plan(as_teacher(teacher).to(id), plan_for(student)).await.unwrap();
     }
-    let (mut query, mut pages) =
-        (ListPlans { student_id: Some("s".into()), page_size: 2, page_token: None }, Vec::new());
+    let mut query = ListPlans { student_id: Some("s".into()), page_size: 2, page_token: None };
+    let mut pages = Vec::new();
     while pages.is_empty() || query.page_token.is_some() {
         let page = practice.list_plans(as_teacher("ada"), query.clone()).await.unwrap();
         pages.push(page.plans.into_iter().map(|plan| plan.id).collect::<String>());

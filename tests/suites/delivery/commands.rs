@@ -86,7 +86,8 @@ pub(crate) async fn take_from(world: &World, queue: &str) -> Message {
 }
 
 async fn scenario_6_twins_on_two_replicas_have_one_effect(world: &World) {
-    let (probe, (_caller, client)) = (Probe::new(), world.caller(PEER).await);
+    let probe = Probe::new();
+    let (_caller, client) = world.caller(PEER).await;
     // With room for one command each, each replica gets one twin.
     let replica = || world.start(testbed::service(&probe).limits(|limits| limits.concurrency = 1));
     let _replicas = (replica().await, replica().await);
@@ -101,7 +102,8 @@ async fn scenario_6_twins_on_two_replicas_have_one_effect(world: &World) {
 }
 
 async fn scenario_8_the_same_command_gets_the_same_answer_and_runs_nothing(world: &World) {
-    let ((probe, _replicas), (_caller, client)) = (two_replicas(world).await, world.caller(GATEWAY).await);
+    let (probe, _replicas) = two_replicas(world).await;
+    let (_caller, client) = world.caller(GATEWAY).await;
     let command = call().acting_as(Actor::new("ada")).to("c");
     assert_eq!(client.bump(command.clone(), bump(5, Plain)).await, Ok(total(5, 1)));
     assert_eq!(client.bump(call().to("c"), bump(1, Plain)).await, Ok(total(6, 2)));
@@ -114,8 +116,10 @@ async fn scenario_8_the_same_command_gets_the_same_answer_and_runs_nothing(world
 }
 
 async fn a_rejection_stands_even_when_it_would_now_succeed(world: &World) {
-    let ((probe, _replicas), (_caller, client)) = (two_replicas(world).await, world.caller(PEER).await);
-    let (early, objected) = (call().to("c").expecting(1), call().to("c"));
+    let (probe, _replicas) = two_replicas(world).await;
+    let (_caller, client) = world.caller(PEER).await;
+    let early = call().to("c").expecting(1);
+    let objected = call().to("c");
     for round in 0..2 {
         assert_eq!(refusal(client.bump(early.clone(), bump(1, Plain)).await).code, Code::VersionConflict);
         assert_eq!(client.bump(objected.clone(), bump(1, Reject)).await, Err(CallError::Rejected(Objection::AskedFor)));
@@ -128,8 +132,9 @@ async fn a_rejection_stands_even_when_it_would_now_succeed(world: &World) {
 }
 
 async fn another_command_under_a_successes_id_is_a_conflict(world: &World) {
-    let (_replicas, (_gateway, gateway), (_peer, peer)) =
-        (two_replicas(world).await, world.caller(GATEWAY).await, world.caller(PEER).await);
+    let _replicas = two_replicas(world).await;
+    let (_gateway, gateway) = world.caller(GATEWAY).await;
+    let (_peer, peer) = world.caller(PEER).await;
     let command = call().to("c");
     let id = command.command_id;
     gateway.bump(command.clone(), bump(5, Plain)).await.unwrap();
@@ -151,7 +156,8 @@ async fn another_command_under_a_successes_id_is_a_conflict(world: &World) {
 }
 
 async fn a_stale_command_can_be_corrected_under_its_id(world: &World) {
-    let (_replicas, (_caller, client)) = (two_replicas(world).await, world.caller(PEER).await);
+    let _replicas = two_replicas(world).await;
+    let (_caller, client) = world.caller(PEER).await;
     let command = call().to("c");
     for (expected, code) in [
         (4, Some(Code::VersionConflict)),
@@ -166,9 +172,12 @@ async fn a_stale_command_can_be_corrected_under_its_id(world: &World) {
 }
 
 async fn order_and_unknown_fields_are_no_difference(world: &World) {
-    let ((probe, _replicas), mut peer) = (two_replicas(world).await, ByHand::new(world, &PEER).await);
-    let (amount, a, b, unknown) =
-        (&b"\x08\x05"[..], &b"\x22\x06\x0a\x01a\x12\x011"[..], &b"\x22\x06\x0a\x01b\x12\x012"[..], &b"\x78\x01"[..]);
+    let (probe, _replicas) = two_replicas(world).await;
+    let mut peer = ByHand::new(world, &PEER).await;
+    let amount = &b"\x08\x05"[..];
+    let a = &b"\x22\x06\x0a\x01a\x12\x011"[..];
+    let b = &b"\x22\x06\x0a\x01b\x12\x012"[..];
+    let unknown = &b"\x78\x01"[..];
     let first =
         Raw::bump(&peer.address, world.now(), Bump::default()).with(|raw| raw.payload = [amount, a, b].concat());
     assert_eq!(answer(peer.ask(&first).await), Ok(Some(1)));
@@ -192,8 +201,9 @@ async fn order_and_unknown_fields_are_no_difference(world: &World) {
 }
 
 async fn a_request_id_is_answered_once(world: &World) {
-    let (_replicas, mut peer, mut elsewhere) =
-        (two_replicas(world).await, ByHand::new(world, &PEER).await, ByHand::new(world, &PEER).await);
+    let _replicas = two_replicas(world).await;
+    let mut peer = ByHand::new(world, &PEER).await;
+    let mut elsewhere = ByHand::new(world, &PEER).await;
     let request = Raw::bump(&peer.address, world.now(), bump(5, Plain))
         .with(|raw| raw.metadata.request_id.make_ascii_uppercase());
     let saved = peer.ask(&request).await;
@@ -209,7 +219,8 @@ async fn a_request_id_is_answered_once(world: &World) {
 }
 
 async fn scenario_9_and_12_a_retry_runs_and_knows_its_caller(world: &World) {
-    let ((probe, _replicas), (_caller, client)) = (two_replicas(world).await, world.caller(GATEWAY).await);
+    let (probe, _replicas) = two_replicas(world).await;
+    let (_caller, client) = world.caller(GATEWAY).await;
     let command = call().once().acting_as(Actor::new("ada")).to("c");
     assert_eq!(client.bump(command.clone(), bump(5, FailOnce)).await, Ok(total(5, 1)));
     assert_eq!(
@@ -221,7 +232,8 @@ async fn scenario_9_and_12_a_retry_runs_and_knows_its_caller(world: &World) {
 }
 
 async fn scenario_10_a_fault_commits_nothing_and_is_dead_lettered(world: &World) {
-    let ((probe, _replicas), (_caller, client)) = (two_replicas(world).await, world.caller(PEER).await);
+    let (probe, _replicas) = two_replicas(world).await;
+    let (_caller, client) = world.caller(PEER).await;
     for (fault, attempts, error) in
         [(Panic, "1", "panicked"), (UnsafeResult, "1", "total"), (FailForGood, "1", "…"), (FailAlways, "3", "detail")]
     {
@@ -239,7 +251,8 @@ async fn scenario_10_a_fault_commits_nothing_and_is_dead_lettered(world: &World)
 }
 
 async fn a_one_way_command_runs_or_is_dead_lettered(world: &World) {
-    let ((probe, _replicas), mut peer) = (two_replicas(world).await, ByHand::new(world, &PEER).await);
+    let (probe, _replicas) = two_replicas(world).await;
+    let mut peer = ByHand::new(world, &PEER).await;
     let one_way = |behaviour| Raw::bump("", world.now(), bump(1, behaviour)).with(|raw| raw.metadata.deadline = None);
     let applied = one_way(Plain);
     peer.send(&applied).await;
@@ -255,8 +268,10 @@ async fn a_one_way_command_runs_or_is_dead_lettered(world: &World) {
 }
 
 async fn what_is_too_old_or_too_new_is_not_run(world: &World) {
-    let ((probe, replicas), mut peer) = (two_replicas(world).await, ByHand::new(world, &PEER).await);
-    let (now, good) = (world.now(), Raw::bump(&peer.address, world.now(), bump(1, Plain)));
+    let (probe, replicas) = two_replicas(world).await;
+    let mut peer = ByHand::new(world, &PEER).await;
+    let now = world.now();
+    let good = Raw::bump(&peer.address, world.now(), bump(1, Plain));
     for (field, invalid) in [
         ("metadata.command_id", good.again().with(|raw| raw.metadata.command_id.clear())),
         ("metadata.aggregate_id", good.again().with(|raw| raw.metadata.aggregate_id = "c".repeat(256))),
@@ -305,7 +320,8 @@ async fn what_is_too_old_or_too_new_is_not_run(world: &World) {
 }
 
 async fn a_fact_carries_its_place_in_history(world: &World) {
-    let (_replicas, peer) = (two_replicas(world).await, ByHand::new(world, &PEER).await);
+    let _replicas = two_replicas(world).await;
+    let peer = ByHand::new(world, &PEER).await;
     let trace = ("traceparent".to_owned(), "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01".to_owned());
     let before = world.now();
     // A command runs even after its caller has stopped waiting.
@@ -327,7 +343,8 @@ async fn a_fact_carries_its_place_in_history(world: &World) {
 }
 
 async fn versions_outlive_a_removal(world: &World) {
-    let (_replicas, (_caller, client)) = (two_replicas(world).await, world.caller(PEER).await);
+    let _replicas = two_replicas(world).await;
+    let (_caller, client) = world.caller(PEER).await;
     for (version, (note, expected)) in (1..).zip([("", 5), ("remove", 0), ("", 5)]) {
         let command = Bump { note: note.into(), ..bump(5, Plain) };
         assert_eq!(client.bump(call().to("c"), command.clone()).await, Ok(total(expected, version)));
@@ -337,7 +354,8 @@ async fn versions_outlive_a_removal(world: &World) {
 }
 
 async fn five_hundred_commands_on_one_aggregate_give_versions_one_to_500(world: &World) {
-    let (_replicas, (_caller, client)) = (two_replicas(world).await, world.caller(PEER).await);
+    let _replicas = two_replicas(world).await;
+    let (_caller, client) = world.caller(PEER).await;
     let answers = join_all((0..500).map(|_| client.bump(call().to("hot"), bump(2, Plain)))).await;
     let mut answers: Vec<_> = answers.into_iter().map(Result::unwrap).collect();
     answers.sort_by_key(|answer| answer.version);
@@ -346,7 +364,8 @@ async fn five_hundred_commands_on_one_aggregate_give_versions_one_to_500(world: 
 }
 
 async fn scenario_21_a_nul_fails_its_own_command_alone(world: &World) {
-    let (_replicas, (_caller, client)) = (two_replicas(world).await, world.caller(PEER).await);
+    let _replicas = two_replicas(world).await;
+    let (_caller, client) = world.caller(PEER).await;
     let note = |n| if n == 20 { "a\0b" } else { r"\u0000" };
     let answers = join_all((0..40).map(|n| {
         client.bump(call().correlated_with("\0").to(n.to_string()), Bump { note: note(n).into(), ..bump(1, Plain) })
@@ -365,8 +384,9 @@ async fn scenario_21_a_nul_fails_its_own_command_alone(world: &World) {
 #[tokio::test]
 async fn one_id_collects_only_so_many_rejections() {
     let world = World::memory();
-    let (_replicas, (_caller, client), command) =
-        (two_replicas(&world).await, world.caller(PEER).await, call().to("c"));
+    let _replicas = two_replicas(&world).await;
+    let (_caller, client) = world.caller(PEER).await;
+    let command = call().to("c");
     for expected in 1..=101 {
         let code = refusal(client.bump(command.clone().expecting(expected), bump(1, Plain)).await).code;
         assert_eq!(code, if expected <= 100 { Code::VersionConflict } else { Code::IdentityConflict });

@@ -111,7 +111,8 @@ pub(crate) struct ByHand {
 
 impl ByHand {
     pub(crate) async fn new(world: &World, context: &Manifest) -> Self {
-        let (broker, address) = (world.broker(context), new_address(context.context));
+        let broker = world.broker(context);
+        let address = new_address(context.context);
         Self { replies: broker.listen("testbed.replies", &address).await.unwrap(), broker, address }
     }
 
@@ -177,7 +178,8 @@ pub(crate) fn refusal<T: std::fmt::Debug, R: std::fmt::Debug>(result: Result<T, 
 
 async fn a_handler_knows_its_caller_and_actor(world: &World) {
     let _owner = world.start(testbed::service(&Probe::new())).await;
-    let ((_gateway, gateway), (_peer, peer)) = (world.caller(GATEWAY).await, world.caller(PEER).await);
+    let (_gateway, gateway) = world.caller(GATEWAY).await;
+    let (_peer, peer) = world.caller(PEER).await;
     let acting = || call().acting_as(Actor::new("ada").with_role("editor"));
     let echoed = gateway.echo(acting(), Echo { data: vec![7; 300_000], ..Default::default() }).await.unwrap();
     assert_eq!(
@@ -302,7 +304,8 @@ async fn a_query_that_nobody_waits_for_is_dead_lettered(world: &World) {
     let probe = Probe::new();
     let owner = world.start(testbed::service(&probe)).await;
     let mut peer = ByHand::new(world, &PEER).await;
-    let (now, address) = (world.now(), peer.address.clone());
+    let now = world.now();
+    let address = peer.address.clone();
     let late_by = |seconds| {
         Raw::new("testbed_peer", &ECHO.kind, &address, now)
             .with(|raw| raw.metadata.deadline = Some(wire_time(now - Duration::from_secs(seconds))))
@@ -327,7 +330,8 @@ async fn a_reply_carries_the_protocols_properties(world: &World) {
     let trace = [("traceparent".to_owned(), "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01".to_owned())];
     let request = Raw::new("testbed_peer", &ECHO.kind, &peer.address, world.now())
         .with(|raw| raw.message.headers = trace.clone().into());
-    let (reply, id) = (peer.ask(&request).await, &request.metadata.request_id);
+    let reply = peer.ask(&request).await;
+    let id = &request.metadata.request_id;
     assert_eq!(
         (&*reply.message_type, &reply.message_id, &reply.correlation_id, reply.headers),
         ("testbed.reply", id, id, trace.into())
@@ -354,7 +358,8 @@ async fn scenario_14_abandoned_calls_leave_nothing_behind(world: &World) {
 }
 
 async fn exactly_the_unroutable_publications_are_returned(world: &World) {
-    let (peer, owner) = (ByHand::new(world, &PEER).await, world.broker(&TESTBED));
+    let peer = ByHand::new(world, &PEER).await;
+    let owner = world.broker(&TESTBED);
     let reply = |n: usize| Message {
         exchange: "testbed.replies".into(),
         routing_key: if n.is_multiple_of(5) { new_address("testbed_peer") } else { peer.address.clone() },
@@ -367,7 +372,8 @@ async fn exactly_the_unroutable_publications_are_returned(world: &World) {
 }
 
 async fn what_is_not_settled_comes_again(world: &World) {
-    let (peer, owner) = (ByHand::new(world, &PEER).await, world.broker(&TESTBED));
+    let peer = ByHand::new(world, &PEER).await;
+    let owner = world.broker(&TESTBED);
     for n in 0..6 {
         peer.send(&Raw::echo("testbed_peer").with(|raw| raw.message.message_id = n.to_string())).await;
     }
@@ -379,7 +385,7 @@ async fn what_is_not_settled_comes_again(world: &World) {
     }
     // Acknowledging a run must not cover the one that is still being handled.
     for delivery in deliveries.into_iter().rev().filter(|delivery| delivery.message.message_id != "3") {
-        (delivery.settle)(if delivery.message.message_id == "1" { Verdict::Reject } else { Verdict::Acknowledge });
+        (delivery.settle)(if delivery.message.message_id == "1" { Verdict::DeadLetter } else { Verdict::Acknowledge });
     }
     consumer.close().await;
     world.has_dead_letters("testbed.queries", 1).await;

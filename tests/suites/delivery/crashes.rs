@@ -83,12 +83,18 @@ async fn scenario_5_a_frozen_relay_is_replaced_and_then_changes_nothing() {
     outbox_drains(real).await;
     assert_eq!(metric(&successor.metrics(), "outbox_repeats_total", ""), 2.0);
     successor.stop().await;
-    real.execute("CREATE TABLE before AS SELECT * FROM symbolon.outbox").await;
+    real.execute(
+        "CREATE TABLE before AS SELECT * FROM symbolon.outbox;
+         CREATE TABLE updates (); GRANT INSERT ON updates TO PUBLIC;
+         CREATE FUNCTION note_update() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN INSERT INTO updates DEFAULT VALUES; RETURN NULL; END';
+         CREATE TRIGGER note_update AFTER UPDATE ON symbolon.outbox EXECUTE FUNCTION note_update()",
+    )
+    .await;
     frozen.signal(Signal::CONT);
     frozen.release().await;
     frozen.release().await;
-    let settled = "pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'SELECT symbolon.settle%'";
-    eventually("its stale update", async || real.count(settled).await > 0).await;
+    eventually("its stale update", async || real.count("updates").await > 0).await;
     assert_eq!(real.count("(SELECT * FROM symbolon.outbox EXCEPT SELECT * FROM before) changed").await, 0);
 }
 

@@ -29,9 +29,11 @@ fn row(note: &str, behaviour: Behaviour) -> BumpRow {
 
 #[tokio::test]
 async fn a_slow_panicking_or_refused_command_fails_no_other() {
-    let (real, probe) = (Real::testbed().await, Probe::new());
-    let (_owner, (_caller, client), gate) =
-        (real.start(testbed::service(&probe)).await, real.caller(PEER).await, shut_gate(&real).await);
+    let real = Real::testbed().await;
+    let probe = Probe::new();
+    let _owner = real.start(testbed::service(&probe)).await;
+    let (_caller, client) = real.caller(PEER).await;
+    let gate = shut_gate(&real).await;
     let send = |id: String, note| client.bump_row(call().to(id), row(note, Wait));
     let slow_handler = client.bump(call().to("slow"), bump(1, Wait));
     let (slow_handler, ()) = tokio::join!(slow_handler, async {
@@ -58,7 +60,8 @@ async fn a_slow_panicking_or_refused_command_fails_no_other() {
 
 #[tokio::test]
 async fn a_waiting_handler_holds_no_connection() {
-    let (real, probe) = (Real::testbed().await, Probe::new());
+    let real = Real::testbed().await;
+    let probe = Probe::new();
     let _owner = real.start(testbed::service(&probe).limits(|limits| limits.database_connections = 1)).await;
     let (_caller, client) = real.caller(PEER).await;
     let (slow, ()) =
@@ -73,7 +76,8 @@ async fn a_waiting_handler_holds_no_connection() {
 #[tokio::test]
 async fn scenario_23_a_swallowed_error_publishes_and_answers_nothing() {
     let real = Real::testbed().await;
-    let (_owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    let _owner = real.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = real.caller(PEER).await;
     let result = client.bump_row(call().to("c"), row("swallow", Plain)).await;
     assert!(matches!(result, Err(CallError::OutcomeUnknown(_))), "{result:?}");
     take(&real, "testbed.commands.dead").await;
@@ -89,14 +93,16 @@ async fn scenario_23_a_swallowed_error_publishes_and_answers_nothing() {
 
 #[tokio::test]
 async fn scenario_19_a_commit_whose_answer_is_lost_has_one_effect() {
-    let (mut real, probe) = (Real::testbed().await, Probe::new());
+    let mut real = Real::testbed().await;
+    let probe = Probe::new();
     real.execute(&format!(
         "CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock({GATE}); RETURN NULL; END';
          CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON symbolon.outcomes INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION pause()"
     ))
     .await;
     let proxy = proxied(&mut real, "TESTBED_DATABASE_URL").await;
-    let (_owner, (_caller, client)) = (real.start(testbed::service(&probe)).await, real.caller(PEER).await);
+    let _owner = real.start(testbed::service(&probe)).await;
+    let (_caller, client) = real.caller(PEER).await;
     for (count, command) in (1..).zip([
         client.bump(call().once().to("c"), bump(1, Plain)),
         client.bump_row(call().once().to("c"), row("", Plain)),
@@ -121,7 +127,8 @@ async fn scenario_19_a_commit_whose_answer_is_lost_has_one_effect() {
 async fn an_outage_longer_than_all_retries_uses_up_none() {
     let mut real = Real::testbed().await;
     let proxy = proxied(&mut real, "TESTBED_DATABASE_URL").await;
-    let (owner, (_caller, client)) = (Process::ready(&real, "testbed").await, real.caller(PEER).await);
+    let owner = Process::ready(&real, "testbed").await;
+    let (_caller, client) = real.caller(PEER).await;
     proxy.set_down(true);
     let command = call().to("c");
     let mut impatient = command.clone();
@@ -145,7 +152,8 @@ async fn a_full_disk_uses_up_no_attempts() {
          CREATE TRIGGER no_room AFTER INSERT ON symbolon.outcomes EXECUTE FUNCTION no_room()",
     )
     .await;
-    let (owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    let owner = real.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = real.caller(PEER).await;
     assert_eq!(client.bump(call().once().to("c"), bump(1, Plain)).await.unwrap().version, 1);
     assert_eq!(real.number("testbed", "SELECT last_value FROM tries").await, 11);
     assert_eq!(metric(&owner.metrics(), "messages_total", "retried"), 0.0);
@@ -154,7 +162,8 @@ async fn a_full_disk_uses_up_no_attempts() {
 #[tokio::test]
 async fn a_standby_is_an_outage_until_it_is_promoted() {
     let real = Real::testbed().await;
-    let (owner, (_caller, client)) = (Process::ready(&real, "testbed").await, real.caller(PEER).await);
+    let owner = Process::ready(&real, "testbed").await;
+    let (_caller, client) = real.caller(PEER).await;
     let name = real.deployment.principal("testbed");
     let set_read_only = async |value: &str| {
         let change = format!("ALTER ROLE {name} SET default_transaction_read_only = {value}");
@@ -175,7 +184,8 @@ async fn a_standby_is_an_outage_until_it_is_promoted() {
 async fn an_old_document_is_upgraded_and_a_newer_one_is_left_alone() {
     let real = Real::testbed().await;
     real.execute(r#"INSERT INTO symbolon.aggregates VALUES ('counter', 'old', 4, true, 1, '{"count": 40}'), ('counter', 'new', 4, true, 4, '{"total": 1, "note": ""}')"#).await;
-    let (_owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    let _owner = real.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = real.caller(PEER).await;
     let upgraded = client.bump(call().to("old"), bump(2, Plain)).await.unwrap();
     assert_eq!((upgraded.response.total, upgraded.version), (42, 5));
     assert!(client.bump(call().to("new"), bump(2, Plain)).await.is_err());
@@ -219,7 +229,8 @@ async fn scenario_18_commands_flow_while_100_000_receipts_expire() {
 #[tokio::test]
 async fn a_command_that_breaks_every_connection_is_no_outage() {
     let real = Real::testbed().await;
-    let (owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    let owner = real.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = real.caller(PEER).await;
     let neighbours_then_an_attempt_used = async {
         assert!(
             join_all((0..20).map(|n| client.bump_row(call().to(n.to_string()), row("", Plain))))

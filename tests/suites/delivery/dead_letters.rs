@@ -30,7 +30,8 @@ async fn listed(real: &Real, filter: &str) -> Vec<Value> {
 async fn an_event_is_the_same_after_retry_dead_lettering_and_replay() {
     let world = World::with_listener().await;
     let (World::Real(real), owner) = (&world, world.broker(&TESTBED)) else { unreachable!() };
-    let (failing, second) = (Witness::obedient(), Witness::default());
+    let failing = Witness::obedient();
+    let second = Witness::default();
     let before = real.start(listener::service(&failing, &second)).await;
     let event = RawEvent::noted("a private word", FailAlways, now() - Duration::hours(2))
         .with(|event| event.metadata.revision = 7);
@@ -66,7 +67,8 @@ async fn an_event_is_the_same_after_retry_dead_lettering_and_replay() {
     assert!(dead(real, "replay").await.contains("1 replayed"));
     let replayed = take(real, QUEUE).await;
     assert_eq!(replayed.data, event.sealed().body);
-    let (mended, again) = (Witness::default(), RawEvent::noted("", FailForGood, now()));
+    let mended = Witness::default();
+    let again = RawEvent::noted("", FailForGood, now());
     let failing_again = real.start(listener::service(&failing, &second)).await;
     publish(&*owner, again.sealed()).await;
     world.has_dead_letters(QUEUE, 1).await;
@@ -84,7 +86,8 @@ async fn an_event_is_the_same_after_retry_dead_lettering_and_replay() {
 
 #[tokio::test]
 async fn a_replayed_command_keeps_its_caller_and_actor() {
-    let (real, probe) = (Real::testbed().await, Probe::new());
+    let real = Real::testbed().await;
+    let probe = Probe::new();
     let impatient = real.start(testbed::service_of(Manifest { retry_seconds: &[], ..TESTBED }, &probe)).await;
     let (_gateway, client) = real.caller(GATEWAY).await;
     let order = call().acting_as(Actor::new("ada").with_role("editor")).to("c");
@@ -99,7 +102,8 @@ async fn a_replayed_command_keeps_its_caller_and_actor() {
 
 #[tokio::test]
 async fn what_was_unauthorised_is_refused_again_whatever_its_headers_say() {
-    let (world, probe) = (World::real().await, Probe::new());
+    let world = World::real().await;
+    let probe = Probe::new();
     let World::Real(real) = &world else { unreachable!() };
     let owner = real.start(testbed::service(&probe)).await;
     let request = Raw::bump("", now(), bump(1, Plain)).with(|raw| {
@@ -118,10 +122,12 @@ async fn what_was_unauthorised_is_refused_again_whatever_its_headers_say() {
 
 #[tokio::test]
 async fn what_is_older_than_the_retention_period_runs_only_with_an_override() {
-    let (world, probe, witness) = (World::with_listener().await, Probe::new(), Witness::default());
+    let world = World::with_listener().await;
+    let probe = Probe::new();
+    let witness = Witness::default();
     let World::Real(real) = &world else { unreachable!() };
-    let (owner, subscriber) =
-        (real.start(testbed::service(&probe)).await, real.start(listener::service(&witness, &witness)).await);
+    let owner = real.start(testbed::service(&probe)).await;
+    let subscriber = real.start(listener::service(&witness, &witness)).await;
     let long_ago = now() - Duration::days(31);
     publish(&*world.broker(&TESTBED), RawEvent::noted("", Plain, long_ago).sealed()).await;
     let command = Raw::bump("", now(), bump(1, Plain)).with(|raw| raw.metadata.issued_at = Some(wire_time(long_ago)));

@@ -18,11 +18,12 @@ on_both! {
     a_manifest_made_at_run_time_gives_an_owner_that_applies_each_command_once,
 }
 
-/// Adds the command's length to a number, and answers with the sum.
+/// Adds the command's length to a number, and answers with the sum. One command makes it panic outside any future.
 struct AddLength;
 
 impl CommandHandler<State> for AddLength {
     fn canonical(&self, command: Bytes) -> Option<Vec<u8>> {
+        assert!(command != "panic");
         Some(command.into())
     }
 
@@ -33,6 +34,7 @@ impl CommandHandler<State> for AddLength {
         _: u64,
         command: Bytes,
     ) -> BoxFuture<'a, Result<Decision<State>, Failure>> {
+        assert!(command != "panic");
         let before: usize = if let Some(State::Document { json, .. }) = state { json.parse().unwrap() } else { 0 };
         let sum = (before + command.len()).to_string();
         let change = Change::Save(State::Document { schema: 1, json: sum.clone() });
@@ -87,6 +89,10 @@ async fn a_manifest_made_at_run_time_gives_an_owner_that_applies_each_command_on
             caller.transport().send(&key, Outgoing { call: Call::new(), target, payload: "abc".into() }).await.unwrap();
         assert_eq!((answer.response, answer.version), (sum.into(), Some(version)));
     }
+    let target = Some(Target { aggregate_id: "a".into(), command_id: Uuid::new_v4(), expected_version: None });
+    let poison = Outgoing { call: Call::new().once(), target, payload: "panic".into() };
+    assert!(caller.transport().send(&key, poison).await.is_err());
+    world.has_dead_letters("testbed.commands", 1).await;
     caller.close().await;
     owner.drain().await;
     owner.close().await;

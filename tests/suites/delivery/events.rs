@@ -38,13 +38,15 @@ on_both! {
 }
 
 async fn listening(world: &World) -> (Witness, Witness, Service) {
-    let (first, second) = (Witness::obedient(), Witness::default());
+    let first = Witness::obedient();
+    let second = Witness::default();
     let service = world.start(listener::service(&first, &second)).await;
     (first, second, service)
 }
 
 async fn scenario_7_each_subscription_runs_once(world: &World) {
-    let ((first, second, service), owner) = (listening(world).await, world.broker(&TESTBED));
+    let (first, second, service) = listening(world).await;
+    let owner = world.broker(&TESTBED);
     let event = RawEvent::noted("", Plain, world.now());
     join_all((0..5).map(|_| publish(&*owner, event.sealed()))).await;
     counts(&service, "messages_total", "", 5).await;
@@ -56,7 +58,8 @@ async fn scenario_7_each_subscription_runs_once(world: &World) {
 }
 
 async fn scenario_10_a_failing_subscription_is_dead_lettered_alone(world: &World) {
-    let ((first, second, _service), owner) = (listening(world).await, world.broker(&TESTBED));
+    let (first, second, _service) = listening(world).await;
+    let owner = world.broker(&TESTBED);
     for (behaviour, attempts, error) in
         [(FailAlways, "3", "a detail"), (FailForGood, "1", "…"), (Panic, "1", "panicked")]
     {
@@ -83,8 +86,10 @@ async fn scenario_10_a_failing_subscription_is_dead_lettered_alone(world: &World
 
 async fn scenario_24_a_removal_that_overtakes_its_update_stands(world: &World) {
     let builder = listener::service(&Witness::default(), &Witness::default());
-    let (documents, rows) = (builder.projected::<Copied<false>>(Documents), builder.projected(TotalsTable));
-    let (service, owner) = (world.start(builder).await, world.broker(&TESTBED));
+    let documents = builder.projected::<Copied<false>>(Documents);
+    let rows = builder.projected(TotalsTable);
+    let service = world.start(builder).await;
+    let owner = world.broker(&TESTBED);
     let at = |index, event: RawEvent| event.with(|event| event.metadata.index = index);
     let steps = [
         (RawEvent::bumped(1, 1, world.now()), Some((1, 1))),
@@ -105,8 +110,10 @@ async fn scenario_24_a_removal_that_overtakes_its_update_stands(world: &World) {
 async fn projections_end_at_the_newest_state_in_any_order(world: &World) {
     let builder = || listener::service(&Witness::default(), &Witness::default());
     let first = builder();
-    let (documents, rows) = (first.projected::<Copied<false>>(Documents), first.projected(TotalsTable));
-    let (replicas, owner) = ([world.start(first).await, world.start(builder()).await], world.broker(&TESTBED));
+    let documents = first.projected::<Copied<false>>(Documents);
+    let rows = first.projected(TotalsTable);
+    let replicas = [world.start(first).await, world.start(builder()).await];
+    let owner = world.broker(&TESTBED);
     let event = |n: u64| {
         RawEvent::bumped(n as i64 + 1, n / 10 + 1, world.now())
             .with(|event| event.metadata.aggregate_id = (n % 10).to_string())
@@ -133,13 +140,16 @@ async fn projections_end_at_the_newest_state_in_any_order(world: &World) {
 }
 
 async fn a_reaction_sends_its_commands_once_or_not_at_all(world: &World) {
-    let (_listener, owner) = (listening(world).await, world.broker(&TESTBED));
-    let (testbed, (_caller, client)) = (world.start(testbed::service(&Probe::new())).await, world.caller(PEER).await);
+    let _listener = listening(world).await;
+    let owner = world.broker(&TESTBED);
+    let testbed = world.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = world.caller(PEER).await;
     for (text, error) in [("ungranted", "nor granted"), ("nowhere", "aggregate id")] {
         publish(&*owner, RawEvent::noted(text, Plain, world.now()).sealed()).await;
         assert!(take_from(world, DEAD).await.headers[names::headers::ERROR].contains(error));
     }
-    let (began, twice) = (world.now(), RawEvent::noted("twice", Plain, world.now()));
+    let began = world.now();
+    let twice = RawEvent::noted("twice", Plain, world.now());
     for event in [&twice, &twice, &RawEvent::noted("soon", Plain, began), &RawEvent::noted("next year", Plain, began)] {
         publish(&*owner, event.sealed()).await;
     }
@@ -166,8 +176,10 @@ async fn a_reaction_sends_its_commands_once_or_not_at_all(world: &World) {
 }
 
 async fn what_is_wrong_with_an_event_is_named(world: &World) {
-    let ((first, _, service), owner) = (listening(world).await, world.broker(&TESTBED));
-    let (good, now) = (|| RawEvent::noted("", Plain, world.now()), world.now());
+    let (first, _, service) = listening(world).await;
+    let owner = world.broker(&TESTBED);
+    let good = || RawEvent::noted("", Plain, world.now());
+    let now = world.now();
     for (event, error) in [
         (good().with(|event| event.metadata.event_id = "1".into()), "event_id"),
         (good().with(|event| event.metadata.aggregate_id = "\0".into()), "aggregate_id"),
@@ -201,7 +213,8 @@ async fn a_kind_that_only_one_of_two_replicas_knows_is_handled(world: &World) {
 }
 
 async fn a_slow_subscription_does_not_starve_the_others(world: &World) {
-    let (slow, quick) = (Witness::obedient(), Witness::default());
+    let slow = Witness::obedient();
+    let quick = Witness::default();
     let service = world.start(listener::service(&slow, &quick).limits(|limits| limits.concurrency = 24)).await;
     let owner = world.broker(&TESTBED);
     join_all((0..100).map(|_| publish(&*owner, RawEvent::noted("", Wait, world.now()).sealed()))).await;
@@ -268,7 +281,8 @@ async fn an_outage_longer_than_all_delays_dead_letters_nothing() {
     let mut real = Real::with_listener().await;
     let proxy = proxied(&mut real, "TESTBED_LISTENER_DATABASE_URL").await;
     let world = World::Real(Box::new(real));
-    let ((first, _, service), owner) = (listening(&world).await, world.broker(&TESTBED));
+    let (first, _, service) = listening(&world).await;
+    let owner = world.broker(&TESTBED);
     proxy.set_down(true);
     let events = (1..=100).flat_map(|n| [RawEvent::noted("", Plain, now()), RawEvent::bumped(n, n as u64, now())]);
     join_all(events.map(|event| publish(&*owner, event.sealed()))).await;
@@ -286,7 +300,8 @@ async fn an_outage_longer_than_all_delays_dead_letters_nothing() {
 async fn an_effect_that_fails_during_an_outage_is_not_run_again_until_that_is_over() {
     let mut real = Real::with_listener().await;
     let proxy = proxied(&mut real, "TESTBED_LISTENER_DATABASE_URL").await;
-    let (world, effect) = (World::Real(Box::new(real)), Witness::obedient());
+    let world = World::Real(Box::new(real));
+    let effect = Witness::obedient();
     let service = Service::builder(LISTENER)
         .register(testbed_messaging::bumped("copy", CopyTotal::<false>).kept_in(Documents))
         .register(testbed_messaging::noted("effect", effect.clone()));
@@ -308,7 +323,8 @@ async fn an_effect_that_fails_during_an_outage_is_not_run_again_until_that_is_ov
 async fn an_event_waits_for_its_subscriber_and_can_be_sent_again() {
     let mut real = Real::with_listener().await;
     real.channel("inspector").await.queue_delete(QUEUE.into(), Default::default()).await.unwrap();
-    let (owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    let owner = real.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = real.caller(PEER).await;
     client.bump(call().to("c"), bump(5, Plain)).await.unwrap();
     eventually("a return", async || metric(&owner.metrics(), "outbox_attempts_total", "returned") > 0.0).await;
 

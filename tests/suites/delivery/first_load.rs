@@ -50,7 +50,8 @@ async fn a_plan_waits_for_the_catalog_while_other_work_goes_on() {
 
 async fn a_reader_of_a_copy_fails_until_its_first_load(world: &World) {
     let service = listener::follower(true);
-    let (followed, other) = (service.projected(TotalsTable), service.projected::<Copied<false>>(Documents));
+    let followed = service.projected(TotalsTable);
+    let other = service.projected::<Copied<false>>(Documents);
     let database = service.database();
     let _consumer = world.start(service).await;
     for fault in [followed.get("c").await.unwrap_err(), database.pool().unwrap_err()] {
@@ -63,7 +64,8 @@ async fn a_reader_of_a_copy_fails_until_its_first_load(world: &World) {
 
 async fn a_reader_must_name_the_stream_of_an_id_that_two_have(world: &World) {
     let service = listener::service(&Witness::default(), &Witness::default());
-    let (documents, rows) = (service.projected::<Copied<false>>(Documents), service.projected(TotalsTable));
+    let documents = service.projected::<Copied<false>>(Documents);
+    let rows = service.projected(TotalsTable);
     let service = world.start(service).await;
     let in_stream = |stream: &str, total| {
         RawEvent::bumped(total, 1, world.now()).with(|event| event.metadata.stream = stream.into())

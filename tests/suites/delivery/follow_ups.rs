@@ -142,8 +142,8 @@ fn a_disturbed_classroom_loses_and_doubles_nothing_and_repeats_from_its_seed() {
 
 #[tokio::test]
 async fn one_trace_follows_a_command_through_its_outbox_to_the_effect() {
-    let ((posted, mut posts), (exported, mut exports)) =
-        (tokio::sync::mpsc::unbounded_channel(), tokio::sync::mpsc::unbounded_channel());
+    let (posted, mut posts) = tokio::sync::mpsc::unbounded_channel();
+    let (exported, mut exports) = tokio::sync::mpsc::unbounded_channel();
     let has_failed = Arc::new(std::sync::atomic::AtomicBool::new(false));
     let hook = async move |headers: HeaderMap, body: String| {
         posted.send((headers, body)).unwrap();
@@ -158,7 +158,8 @@ async fn one_trace_follows_a_command_through_its_outbox_to_the_effect() {
         axum::Router::new().route("/hook", axum::routing::post(hook)).route("/v1/traces", axum::routing::post(collect)),
     )
     .await;
-    let (mut real, centrifugo) = (Real::classroom().await, Centrifugo::stand_in().await);
+    let mut real = Real::classroom().await;
+    let centrifugo = Centrifugo::stand_in().await;
     centrifugo.give_to(&mut real, "practice");
     real.variables.extend([
         ("NOTIFICATIONS_WEBHOOK_URL".into(), format!("{url}/hook")),
@@ -182,8 +183,8 @@ async fn one_trace_follows_a_command_through_its_outbox_to_the_effect() {
         raw.message.headers.insert("traceparent".into(), format!("00-{trace_id}-{}-01", "6b".repeat(8)));
     });
     publish(&*world.broker(&api_context::MANIFEST), request.sealed()).await;
-    let (first, second) =
-        (soon("a notice", posts.recv()).await.unwrap(), soon("its retry", posts.recv()).await.unwrap());
+    let first = soon("a notice", posts.recv()).await.unwrap();
+    let second = soon("its retry", posts.recv()).await.unwrap();
     assert_eq!((&first.0["idempotency-key"], &first.1), (&second.0["idempotency-key"], &second.1));
     assert!(
         second.0["traceparent"].to_str().unwrap().contains(&trace_id) && second.1.contains(r#""plan_id":"p""#),
@@ -210,10 +211,11 @@ async fn one_trace_follows_a_command_through_its_outbox_to_the_effect() {
 #[tokio::test]
 async fn a_pin_is_checked_inside_the_commit() {
     let real = Real::classroom().await;
-    let (_catalog, service) = (real.start(catalog::service()).await, real.start(practice::service()).await);
+    let _catalog = real.start(catalog::service()).await;
+    let service = real.start(practice::service()).await;
     let api = real.start(Service::builder(api_context::MANIFEST)).await;
-    let (catalog, practice) =
-        (catalog_messaging::Client::new(api.transport()), practice_messaging::Client::new(api.transport()));
+    let catalog = catalog_messaging::Client::new(api.transport());
+    let practice = practice_messaging::Client::new(api.transport());
     catalog.publish_exercise(call().to("scales"), scales()).await.unwrap();
     counts(&service, "subscriptions_total", "copy_published", 1).await;
     assert_eq!(save(&practice, "p", &[("scales", 1)]).await, Ok(1));
@@ -234,9 +236,10 @@ async fn a_pin_is_checked_inside_the_commit() {
 async fn a_private_message_neither_enters_nor_leaves_its_owner() {
     let world = World::Real(Box::new(Real::classroom().await));
     let inbox = Arc::new(Inbox::default());
-    let (practice, notifications) =
-        (world.start(practice::service()).await, world.start(notifications::service(inbox.clone())).await);
-    let (api, owner) = (world.broker(&api_context::MANIFEST), world.broker(&practice_context::MANIFEST));
+    let practice = world.start(practice::service()).await;
+    let notifications = world.start(notifications::service(inbox.clone())).await;
+    let api = world.broker(&api_context::MANIFEST);
+    let owner = world.broker(&practice_context::MANIFEST);
 
     let private = Raw::new("api", &ADD_TO_ROSTER.kind, "", now()).with(|raw| raw.metadata.visibility = 2).sealed();
     assert_ne!(api.publish(private.clone()).await, Published::Routed);

@@ -51,14 +51,16 @@ pub(crate) struct Site {
 
 impl Site {
     pub(crate) async fn start(settle: fn(&mut Settings), add: fn(Gateway, &Builder) -> Gateway) -> Self {
-        let (mut real, issuer, probe) = (Real::testbed().await, Issuer::start().await.unwrap(), Probe::new());
+        let mut real = Real::testbed().await;
+        let issuer = Issuer::start().await.unwrap();
+        let probe = Probe::new();
         let url = format!("http://{}", real.trust(GATEWAY.context, &issuer));
         let mut settings = Settings::from_variables(&GATEWAY, |name| real.variables.get(name).cloned()).unwrap();
         settle(&mut settings);
         let service = Service::builder(GATEWAY);
         let gateway = add(Gateway::new(&service, testbed_gateway_context::ROUTES, settings), &service);
-        let (gateway, _owner) =
-            (real.start(service.resource("http", gateway)).await, real.start(testbed::service(&probe)).await);
+        let gateway = real.start(service.resource("http", gateway)).await;
+        let _owner = real.start(testbed::service(&probe)).await;
         let ada = Browser { url, token: issuer.key().sign(PATIENCE, json!({"sub": "ada", "roles": ["a"]})).unwrap() };
         Self { real, issuer, probe, ada, gateway, _owner }
     }
@@ -75,7 +77,8 @@ impl Site {
 #[tokio::test]
 async fn a_key_belongs_to_one_actor_and_one_request() {
     let site = Site::plain().await;
-    let (ada, bob) = (&site.ada, &site.with(json!({"sub": "bob"})));
+    let ada = &site.ada;
+    let bob = &site.with(json!({"sub": "bob"}));
     for (browser, headers, amount, status, total) in [
         (ada, &[][..], 1, 400, None),
         (ada, &[("Idempotency-Key", "\"\"")], 1, 400, None),
@@ -99,7 +102,8 @@ async fn a_key_belongs_to_one_actor_and_one_request() {
 #[tokio::test]
 async fn requests_are_checked_before_they_are_sent_and_answers_are_cut_to_what_is_exposed() {
     let site = Site::plain().await;
-    let (both, key) = (site.with(json!({"sub": "ada", "roles": ["b", "a"]})), [("Idempotency-Key", "k")]);
+    let both = site.with(json!({"sub": "ada", "roles": ["b", "a"]}));
+    let key = [("Idempotency-Key", "k")];
     for (line, body, status, says) in [
         ("POST /echo", r#"{"actorId": "bob"}"#, 400, "actorId"),
         ("POST /echo", r#"{"inner": {"number": "x"}}"#, 400, r#""field":"inner.number""#),
@@ -128,8 +132,8 @@ async fn requests_are_checked_before_they_are_sent_and_answers_are_cut_to_what_i
         site.real.count(r#"symbolon.aggregates WHERE id = 'c/d' AND state = '{"note": "\",", "total": 2}'"#).await,
         1
     );
-    let (anonymous, forged) =
-        (Browser { token: String::new(), ..both }, [("X-Actor-Id", "bob"), ("X-Symbolon-Caller", "x")]);
+    let anonymous = Browser { token: String::new(), ..both };
+    let forged = [("X-Actor-Id", "bob"), ("X-Symbolon-Caller", "x")];
     assert_eq!(anonymous.send("GET /echo/7?data=AA", &forged, "").await, (200, json!({"number": "7"})));
     assert_eq!(site.ada.send("POST /echo", &forged, r#"{"number": 7}"#).await, (200, json!({"actor": "ada [\"a\"]"})));
     for (behaviour, status) in [("NOT_FOUND", 404), ("REJECT", 409), ("PANIC", 502)] {
@@ -140,7 +144,8 @@ async fn requests_are_checked_before_they_are_sent_and_answers_are_cut_to_what_i
 
 #[tokio::test]
 async fn correlation_and_trace_pass_through() {
-    let (site, parent) = (Site::plain().await, format!("00-{}-{}-01", "5a".repeat(16), "6b".repeat(8)));
+    let site = Site::plain().await;
+    let parent = format!("00-{}-{}-01", "5a".repeat(16), "6b".repeat(8));
     let headers = [("Idempotency-Key", "k"), ("X-Correlation-Id", "click-7"), ("traceparent", &parent)];
     assert_eq!(
         site.ada.request("POST /counters/c", &headers).send().await.unwrap().headers()["x-correlation-id"],
@@ -197,13 +202,11 @@ async fn large_deep_and_slow_bodies_are_refused() {
         ("Content-Length: 2", "{".to_owned(), "408"),
     ] {
         let mut stream = tokio::net::TcpStream::connect(site.ada.url.trim_start_matches("http://")).await.unwrap();
-        let (request, began) = (
-            format!(
-                "POST /echo HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {}\r\n{header}\r\n\r\n{body}",
-                site.ada.token
-            ),
-            Instant::now(),
+        let request = format!(
+            "POST /echo HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {}\r\n{header}\r\n\r\n{body}",
+            site.ada.token
         );
+        let began = Instant::now();
         stream.write_all(request.as_bytes()).await.unwrap();
         let mut line = [0; 12];
         soon("a refusal", stream.read_exact(&mut line)).await.unwrap();
@@ -245,10 +248,8 @@ async fn hand_written_routes_stand_beside_the_generated_ones() {
     assert_eq!(site.ada.send("POST /counters/c", &[("idempotency-key", "k")], odd_map).await.0, 400);
     assert_eq!(anonymous.request("POST /hook", &[]).body("hello").send().await.unwrap().text().await.unwrap(), "hello");
 
-    let (service, settings) = (
-        Service::builder(GATEWAY),
-        Settings::from_variables(&GATEWAY, |name| site.real.variables.get(name).cloned()).unwrap(),
-    );
+    let service = Service::builder(GATEWAY);
+    let settings = Settings::from_variables(&GATEWAY, |name| site.real.variables.get(name).cloned()).unwrap();
     let twin = axum::Router::new().route("/echo", axum::routing::post(async || ""));
     let gateway = Gateway::new(&service, testbed_gateway_context::ROUTES, settings).routes(twin);
     let error = service.resource("http", gateway).start(site.real.settings(&GATEWAY)).await.err().unwrap();

@@ -32,7 +32,8 @@ async fn a_restore_without_grants_is_found_at_the_start_and_mended_by_migrate() 
     assert!(error.to_string().contains("run `symbolon-admin migrate`"), "{error}");
 
     assert_eq!([admin(&real, &["migrate"]).await.0, admin(&real, &["migrate", "--check"]).await.0], [0, 0]);
-    let (_owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    let _owner = real.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = real.caller(PEER).await;
     client.bump_row(call().to("c"), BumpRow { bump: bump(1, Behaviour::Plain) }).await.unwrap();
     real.execute(&format!("SET ROLE {name}; INSERT INTO reports.daily DEFAULT VALUES")).await;
 }
@@ -55,7 +56,8 @@ async fn a_right_that_a_migration_revoked_stays_revoked() {
 async fn an_administrator_who_cannot_close_the_public_schema_is_told_so() {
     let mut real = scratch_project();
     let superuser = real.variables[URL_VARIABLE].clone();
-    let (database, password) = (real.deployment.principal("testbed"), new_password());
+    let database = real.deployment.principal("testbed");
+    let password = new_password();
     let administrator = format!("admin_{}", real.deployment.name);
     let mut cluster = real.server().connect(None).await.unwrap();
     for statement in [

@@ -35,8 +35,8 @@ impl Api {
 }
 
 async fn publish_as(real: &Real, context: &str, event: &RawEvent, exchange: &str) {
-    let (channel, mut properties) =
-        (real.channel(context).await, BasicProperties::default().with_type(event.key.as_str().into()));
+    let channel = real.channel(context).await;
+    let mut properties = BasicProperties::default().with_type(event.key.as_str().into());
     if context != "inspector" {
         properties = properties.with_user_id(real.deployment.principal(context).into());
     }
@@ -57,7 +57,8 @@ async fn put_in_delay_queue(real: &Real, ids: &[String], seconds: i64) {
     for id in ids {
         let event = RawEvent::new(&PLAN_SAVED.kind, Vec::new(), now());
         let mut retry = event.with(|event| event.metadata.aggregate_id.clone_from(id)).sealed();
-        (retry.exchange, retry.routing_key) = ("api.retry".into(), "api.events.practice.delay".into());
+        retry.exchange = "api.retry".into();
+        retry.routing_key = "api.events.practice.delay".into();
         let due = (now().timestamp_millis() + seconds * 1000).to_string();
         let headers = [("caller", "practice"), ("subscription", "watch"), ("due", &due)];
         retry.headers.extend(headers.map(|(name, value)| (format!("x-symbolon-{name}"), value.to_owned())));

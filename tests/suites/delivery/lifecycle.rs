@@ -73,7 +73,8 @@ impl Resource for Recorded {
 
 #[tokio::test]
 async fn a_start_that_fails_halfway_undoes_itself() {
-    let (real, steps) = (Real::testbed().await, Arc::default());
+    let real = Real::testbed().await;
+    let steps = Arc::default();
     let service = ["a", "b", "broken", "c"].into_iter().fold(testbed::service(&Probe::new()), |service, name| {
         service.resource(name, Recorded(name, Arc::clone(&steps)))
     });
@@ -90,7 +91,9 @@ async fn a_start_that_fails_halfway_undoes_itself() {
 
 #[tokio::test]
 async fn a_handler_that_outlasts_the_drain_is_given_to_another_replica() {
-    let (world, probe, steps) = (World::memory(), Probe::new(), Arc::default());
+    let world = World::memory();
+    let probe = Probe::new();
+    let steps = Arc::default();
     let first = world.start(testbed::service(&probe).resource("a", Recorded("a", Arc::clone(&steps)))).await;
     let (_caller, client) = world.caller(PEER).await;
     let (answer, _second) = tokio::join!(client.echo(call(), echo(Behaviour::Wait)), async {
@@ -108,7 +111,8 @@ async fn a_handler_that_outlasts_the_drain_is_given_to_another_replica() {
 #[tokio::test]
 async fn scenario_15_sigterm_lets_a_slow_handler_finish() {
     let real = Real::testbed().await;
-    let (mut owner, (_caller, client)) = (Process::ready(&real, "testbed").await, real.caller(PEER).await);
+    let mut owner = Process::ready(&real, "testbed").await;
+    let (_caller, client) = real.caller(PEER).await;
     let (answer, status) = tokio::join!(client.echo(call().once(), echo(Behaviour::Wait)), async {
         owner.handler_waits().await;
         owner.signal(Signal::TERM);

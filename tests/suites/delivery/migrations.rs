@@ -134,8 +134,10 @@ async fn a_service_refuses_a_missing_or_altered_migration_but_not_a_newer_one() 
 async fn what_was_stored_before_lz4_still_opens() {
     let mut real = Real::testbed().await;
     real.execute("ALTER FUNCTION symbolon.commit RESET default_toast_compression").await;
-    let (_owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
-    let (first, large) = (call().to("c"), || Bump { amount: 1, note: "long ".repeat(20_000), ..Default::default() });
+    let _owner = real.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = real.caller(PEER).await;
+    let first = call().to("c");
+    let large = || Bump { amount: 1, note: "long ".repeat(20_000), ..Default::default() };
     client.bump(first.clone(), large()).await.unwrap();
     assert_eq!(real.count("symbolon.aggregates WHERE pg_column_compression(state) = 'pglz'").await, 1);
 

@@ -34,9 +34,11 @@ pub(crate) async fn private_broker() -> (RabbitMq, Real) {
 
 #[tokio::test]
 async fn scenario_13_a_dropped_connection_releases_its_calls_at_once() {
-    let (mut real, probe) = (Real::testbed().await, Probe::new());
+    let mut real = Real::testbed().await;
+    let probe = Probe::new();
     let proxy = proxied(&mut real, "TESTBED_PEER_BROKER_URL").await;
-    let (_owner, (_caller, client)) = (real.start(testbed::service(&probe)).await, real.caller(PEER).await);
+    let _owner = real.start(testbed::service(&probe)).await;
+    let (_caller, client) = real.caller(PEER).await;
     let endless = || call().within(Duration::from_secs(3600));
     let (single, retried, ()) = tokio::join!(
         async {
@@ -79,7 +81,8 @@ async fn an_owner_waits_for_its_broker_and_reconnects() {
 #[tokio::test]
 async fn scenario_16_a_deleted_queue_is_consumed_again_once_provisioned() {
     let mut real = Real::testbed().await;
-    let (owner, (_caller, client)) = (Process::ready(&real, "testbed").await, real.caller(PEER).await);
+    let owner = Process::ready(&real, "testbed").await;
+    let (_caller, client) = real.caller(PEER).await;
     client.echo(call(), Echo::default()).await.unwrap();
     real.channel("inspector").await.queue_delete("testbed.queries".into(), Default::default()).await.unwrap();
     owner.readiness_becomes(503).await;
@@ -94,9 +97,11 @@ async fn scenario_16_a_deleted_queue_is_consumed_again_once_provisioned() {
 
 #[tokio::test]
 async fn scenario_17_a_memory_alarm_holds_replies_and_not_the_shutdown() {
-    let ((broker, real), probe) = (private_broker().await, Probe::new());
+    let (broker, real) = private_broker().await;
+    let probe = Probe::new();
     let service = || testbed::service(&probe).limits(|limits| limits.drain_timeout = Duration::from_secs(1));
-    let (first, (_caller, client)) = (real.start(service()).await, real.caller(PEER).await);
+    let first = real.start(service()).await;
+    let (_caller, client) = real.caller(PEER).await;
     let (answer, _second) = tokio::join!(client.echo(call().once(), echo(Behaviour::Wait)), async {
         probe.waiting(1).await;
         broker.control(&["set_vm_memory_high_watermark", "absolute", "1"]).await.unwrap();
@@ -131,7 +136,8 @@ async fn scenario_20_a_delivery_that_kills_the_connection_ends_in_the_dead_queue
 #[tokio::test]
 async fn callers_recover_from_a_reply_exchange_that_was_made_anew() {
     let mut real = Real::testbed().await;
-    let (_owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    let _owner = real.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = real.caller(PEER).await;
     client.echo(call(), Echo::default()).await.unwrap();
     real.channel("inspector").await.exchange_delete("testbed.replies".into(), Default::default()).await.unwrap();
     real.provision().await;

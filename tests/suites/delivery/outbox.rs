@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use sqlx::{AssertSqlSafe, Connection};
-use symbolon_engine::ports::{Attempt, FailedAttempt, Outbox};
+use symbolon_engine::ports::{FailedAttempt, Outbox, PublishAttempt};
 use symbolon_runtime::Service;
 use symbolon_runtime::adaptors::Postgres;
 use symbolon_tests::real::{Real, staging};
@@ -44,7 +44,8 @@ async fn rows_become(real: &Real, count: i64, condition: &str) {
 #[tokio::test]
 async fn scenario_1_a_row_that_commits_late_is_published() {
     let real = Real::testbed().await;
-    let (_relay, mut slow) = (relay(&real).await, real.database("testbed").await);
+    let _relay = relay(&real).await;
+    let mut slow = real.database("testbed").await;
     let mut first = slow.begin().await.unwrap();
     sqlx::raw_sql(AssertSqlSafe(staging(1, ROUTABLE))).execute(&mut *first).await.unwrap();
     real.execute(&staging(1, ROUTABLE)).await;
@@ -120,7 +121,8 @@ async fn the_back_off_has_its_bounds_survives_a_restart_and_lets_fresh_rows_pass
     );
 
     real.execute("CREATE TABLE before AS SELECT * FROM symbolon.outbox WHERE generation > 8").await;
-    let (_second, (_caller, client)) = (relay(&real).await, real.caller(PEER).await);
+    let _second = relay(&real).await;
+    let (_caller, client) = real.caller(PEER).await;
     real.execute(&staging(1, ROUTABLE)).await;
     client.bump(call().to("c"), bump(1, Plain)).await.unwrap();
     rows_become(&real, 2, &format!("routing_key = {ROUTABLE} AND finished_at IS NOT NULL")).await;
@@ -142,7 +144,7 @@ async fn a_stale_lease_changes_nothing() {
     );
 
     let settle = |generation, failure| {
-        store.record_attempt(Attempt { id: stale.row.id, caller: String::new(), generation, failure })
+        store.record_attempt(PublishAttempt { id: stale.row.id, caller: String::new(), generation, failure })
     };
     settle(2, None).await.unwrap();
     settle(2, Some(FailedAttempt { error: "late".into(), wait: Duration::from_secs(300), in_doubt: false }))
@@ -177,7 +179,8 @@ async fn a_returned_reply_ends_at_its_expiry_and_the_next_is_delivered() {
 
 #[tokio::test]
 async fn scenario_4_and_17_rows_outlast_a_dead_broker_and_a_blocked_one() {
-    let ((mut broker, real), probe) = (private_broker().await, Probe::new());
+    let (mut broker, real) = private_broker().await;
+    let probe = Probe::new();
     let owner =
         real.start(testbed::service(&probe).limits(|limits| limits.drain_timeout = Duration::from_secs(1))).await;
     let (_caller, client) = real.caller(PEER).await;

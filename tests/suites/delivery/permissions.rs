@@ -52,7 +52,8 @@ async fn every_user_is_refused_all_that_is_not_its_own() {
     let real = Real::classroom().await;
     let plan = &real.deployment.plan;
     for user in &plan.users {
-        let (context, connection) = (user.context.as_str(), real.connect(&user.context).await);
+        let context = user.context.as_str();
+        let connection = real.connect(&user.context).await;
         let refused =
             async |what: &str, attempt: &dyn Fn(Channel) -> symbolon_core::BoxFuture<'static, lapin::Result<()>>| {
                 let error =
@@ -108,7 +109,8 @@ async fn every_user_is_refused_all_that_is_not_its_own() {
 #[tokio::test]
 async fn a_caller_binds_only_its_own_exact_addresses_and_sends_only_its_own_keys() {
     let real = Real::testbed().await;
-    let (connection, own) = (real.connect("testbed_peer").await, new_address("testbed_peer"));
+    let connection = real.connect("testbed_peer").await;
+    let own = new_address("testbed_peer");
     let channel = async || connection.create_channel().await.unwrap();
     declare(&channel().await, &own, FieldTable::default()).await.unwrap();
     bind(&channel().await, &own, "testbed.replies", &own).await.unwrap();
@@ -131,15 +133,16 @@ async fn a_caller_binds_only_its_own_exact_addresses_and_sends_only_its_own_keys
 
 #[tokio::test]
 async fn a_message_without_a_user_or_through_anothers_exchange_is_refused() {
-    let (real, probe) = (Real::testbed().await, Probe::new());
+    let real = Real::testbed().await;
+    let probe = Probe::new();
     let owner = real.start(testbed::service(&probe)).await;
     let request = Raw::echo("testbed_peer");
     request.publish(&real.channel("testbed_peer").await, request.properties()).await.unwrap();
     take(&real, "testbed.queries.dead").await;
 
     // As if its permissions had been widened by hand.
-    let (user, everything) =
-        (real.deployment.principal("testbed_peer"), json!({"configure": "", "write": ".*", "read": ""}));
+    let user = real.deployment.principal("testbed_peer");
+    let everything = json!({"configure": "", "write": ".*", "read": ""});
     real.api.put(&["permissions", &real.deployment.name, &user], everything).await.unwrap();
     let request = request.with(|raw| raw.message.exchange = "testbed_gateway.out".into());
     request.publish(&real.channel("testbed_peer").await, request.properties().with_user_id(user.into())).await.unwrap();
@@ -153,7 +156,8 @@ async fn a_message_without_a_user_or_through_anothers_exchange_is_refused() {
 
 #[tokio::test]
 async fn copy_headers_reach_nothing_that_was_not_granted() {
-    let (real, probe) = (Real::testbed().await, Probe::new());
+    let real = Real::testbed().await;
+    let probe = Probe::new();
     let owner = real.start(testbed::service(&probe)).await;
     let secret = Raw::echo("testbed_peer")
         .with(|raw| (raw.number, raw.message.message_type) = (SECRET.kind.number, SECRET.kind.key.into()));
@@ -173,9 +177,11 @@ async fn copy_headers_reach_nothing_that_was_not_granted() {
 
 #[tokio::test]
 async fn a_reply_dead_lettered_into_a_request_queue_is_refused() {
-    let (real, probe) = (Real::testbed().await, Probe::new());
+    let real = Real::testbed().await;
+    let probe = Probe::new();
     let owner = real.start(testbed::service(&probe)).await;
-    let (channel, request) = (real.channel("testbed_peer").await, Raw::echo("testbed_peer"));
+    let channel = real.channel("testbed_peer").await;
+    let request = Raw::echo("testbed_peer");
     let address = &request.message.reply_to;
     let detour = [
         ("x-dead-letter-exchange", text("testbed_peer.out")),
@@ -204,7 +210,8 @@ async fn a_client_takes_a_reply_from_the_owner_alone() {
     let (caller, client) = real.caller(PEER).await;
     let impostor = async {
         let request = take(&real, "testbed.queries").await.properties;
-        let (id, address) = (request.message_id().clone().unwrap(), request.reply_to().clone().unwrap());
+        let id = request.message_id().clone().unwrap();
+        let address = request.reply_to().clone().unwrap();
         let body = seal(&ReplyMetadata { request_id: id.to_string(), version: None }, ECHO.kind.reply_number, &[]);
         let properties = BasicProperties::default().with_correlation_id(id);
         let channel = real.channel("inspector").await;
@@ -228,7 +235,8 @@ async fn a_client_takes_a_reply_from_the_owner_alone() {
 async fn a_revoked_grant_stops_a_busy_connection() {
     let mut real = Real::testbed().await;
     let _owner = real.start(testbed::service(&Probe::new())).await;
-    let ((_peer, peer), (_gateway, gateway)) = (real.caller(PEER).await, real.caller(GATEWAY).await);
+    let (_peer, peer) = real.caller(PEER).await;
+    let (_gateway, gateway) = real.caller(GATEWAY).await;
     let raw = real.connect("testbed_peer").await;
     peer.echo(call(), Echo::default()).await.unwrap();
 
@@ -257,6 +265,9 @@ async fn one_refused_publication_does_not_fail_its_neighbours() {
         ..Raw::echo("testbed").sealed()
     };
     let published = soon("confirms", join_all((0..11).map(|n| broker.publish(message(n))))).await;
-    assert!(matches!(&published[0], Published::Unknown(cause) if cause.contains("ACCESS_REFUSED")), "{published:?}");
+    assert!(
+        matches!(&published[0], Published::Unconfirmed(cause) if cause.contains("ACCESS_REFUSED")),
+        "{published:?}"
+    );
     assert_eq!(published[1..], vec![Published::Routed; 10]);
 }

@@ -82,7 +82,8 @@ async fn revoking_disconnects_on_an_older_broker_too() {
         .put(&["permissions", &real.deployment.name, &real.deployment.principal("testbed_peer")], everything)
         .await
         .unwrap();
-    let (revoked, bystander) = (real.connect("testbed_peer").await, real.connect("testbed_gateway").await);
+    let revoked = real.connect("testbed_peer").await;
+    let bystander = real.connect("testbed_gateway").await;
     let older = older_api(&real.variables[URL_VARIABLE]).await;
     assert!(
         real.program("symbolon-admin")

@@ -137,7 +137,8 @@ async fn each_item_of_a_batch_has_its_own_result_and_a_repeat_shows_once() {
 async fn a_late_update_is_dropped_and_another_aggregates_is_not() {
     let centrifugo = Centrifugo::given_or_stand_in().await;
     let (world, service) = broadcasting(&centrifugo).await;
-    let (owner, channel) = (world.broker(&TESTBED), Uuid::new_v4().to_string());
+    let owner = world.broker(&TESTBED);
+    let channel = Uuid::new_v4().to_string();
     for (sent, (id, revision)) in (1..).zip([("a", 5), ("a", 4), ("b", 1)]) {
         publish(&*owner, update(&channel, id, revision)).await;
         counts(&service, "outbox_attempts_total", "published", sent).await;

@@ -71,7 +71,9 @@ fn texts(witness: &Witness) -> Vec<String> {
 async fn provision_sends_a_lost_queues_events_again_to_exactly_those_who_are_owed_them() {
     let real = Real::with_listener().await;
     let _owner = announcer(&real, Announcer::default()).await;
-    let (first, second, added) = (Witness::obedient(), Witness::default(), Witness::default());
+    let first = Witness::obedient();
+    let second = Witness::default();
+    let added = Witness::default();
     let subscriber = real.start(listener::service(&first, &second)).await;
     announce(&real, "handled", Behaviour::Plain).await;
     announce(&real, "discarded", Behaviour::Panic).await;
@@ -138,10 +140,12 @@ async fn staged_commands_and_fired_timers_are_recovered() {
 #[tokio::test]
 async fn an_event_that_only_another_subscriber_got_is_recovered_for_the_one_that_was_unbound() {
     let real = Real::with_listener().await;
-    let (witness, inspector) = (Witness::default(), real.channel("inspector").await);
+    let witness = Witness::default();
+    let inspector = real.channel("inspector").await;
     let _owner = announcer(&real, Announcer::default()).await;
     let _subscriber = real.start(listener::service(&witness, &Witness::default())).await;
-    let (exchange, key) = ("testbed.out", NOTED.kind.key);
+    let exchange = "testbed.out";
+    let key = NOTED.kind.key;
     inspector
         .queue_declare("other".into(), lapin::options::QueueDeclareOptions::durable(), Default::default())
         .await
@@ -218,7 +222,8 @@ async fn a_binding_that_is_new_in_the_plan_needs_no_recovery() {
 #[tokio::test]
 async fn after_a_restore_a_retried_command_makes_the_same_ids_and_no_effect_repeats() {
     let real = Real::with_listener().await;
-    let (handler, effect) = (Announcer::default(), Witness::default());
+    let handler = Announcer::default();
+    let effect = Witness::default();
     let subscriber = real.start(listener::service(&effect, &Witness::default())).await;
     let (_caller, client) = real.caller(PEER).await;
     let backup = back_up(&real, "testbed", &[]).await;
@@ -238,7 +243,8 @@ async fn after_a_restore_a_retried_command_makes_the_same_ids_and_no_effect_repe
 #[tokio::test]
 async fn a_command_whose_outcome_is_gone_and_whose_rows_are_not_still_commits() {
     let real = Real::testbed().await;
-    let (_owner, (_caller, client)) = (announcer(&real, Announcer::default()).await, real.caller(PEER).await);
+    let _owner = announcer(&real, Announcer::default()).await;
+    let (_caller, client) = real.caller(PEER).await;
     let command = call().to("c");
     client.bump(command.clone(), Bump::default()).await.unwrap();
     real.execute("DELETE FROM symbolon.outcomes; DELETE FROM symbolon.aggregates").await;

@@ -51,7 +51,8 @@ fn add_former_delay_queue(real: &mut Real, name: &str, seconds: u32) {
 
 #[tokio::test]
 async fn provision_keeps_what_earlier_replicas_retry_through_until_it_is_told_to_prune() {
-    let (short, long) = ("testbed.commands.delay.2", "testbed.commands.delay.3000");
+    let short = "testbed.commands.delay.2";
+    let long = "testbed.commands.delay.3000";
     let mut real = Real::with_listener().await;
     add_former_delay_queue(&mut real, short, 2);
     add_former_delay_queue(&mut real, long, 3000);
@@ -69,7 +70,8 @@ async fn provision_keeps_what_earlier_replicas_retry_through_until_it_is_told_to
     let World::Real(real) = &world else { unreachable!() };
     for queue in [short, long] {
         let mut retry = Raw::bump("", now(), bump(1, Plain)).sealed();
-        (retry.exchange, retry.routing_key) = ("testbed.retry".into(), queue.into());
+        retry.exchange = "testbed.retry".into();
+        retry.routing_key = queue.into();
         retry.headers.insert("x-symbolon-caller".into(), "testbed_peer".into());
         publish(&*world.broker(&TESTBED), retry).await;
     }
@@ -102,7 +104,8 @@ async fn retries_go_on_after_the_broker_restarts() {
     let mut broker = own_broker().await;
     let real =
         Real::on(&repository().join("tests/owners"), &broker.admin_url, &required("SYMBOLON_DATABASE_ADMIN_URL")).await;
-    let (world, failing) = (World::Real(Box::new(real)), Witness::obedient());
+    let world = World::Real(Box::new(real));
+    let failing = Witness::obedient();
     let service = symbolon_runtime::Service::builder(Manifest { retry_seconds: &EVERY_SECOND, ..LISTENER })
         .register(testbed_messaging::bumped("tally", listener::Tally).kept_in(listener::Tally))
         .register(testbed_messaging::noted("failing", failing.clone()));

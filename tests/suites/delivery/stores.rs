@@ -7,11 +7,11 @@ use symbolon_core::staged::Change;
 use symbolon_core::{Projection, Uuid};
 use symbolon_engine::ports::CommitResult::{Committed, LostRace, Refused};
 use symbolon_engine::ports::{
-    Attempt, CommandKey, ConsumptionResult, FailedAttempt, NewOutcome, NewRow, Outcome, Position, ReceiptKey,
+    CommandKey, EventCommitResult, FailedAttempt, NewOutcome, NewRow, Outcome, Position, PublishAttempt, ReceiptKey,
     ReplyTerms, Row, StoreError, unstorable,
 };
 use symbolon_runtime::checkpoints::{FollowRecord, Lease, Range, Repair};
-use symbolon_runtime::storage::{Collection, Commit, Consumption, Loaded, Lookup, Projected, State, Store};
+use symbolon_runtime::storage::{Collection, Commit, EventCommit, Loaded, Lookup, Projected, State, Store};
 use symbolon_tests::{LISTENER, eventually};
 
 use crate::admin::admin;
@@ -56,7 +56,7 @@ fn new_command() -> CommandKey {
 fn commit(command: &CommandKey, fingerprint: u8, loaded_version: u64, change: Option<Change<State>>) -> Commit {
     let version = change.is_some().then_some(loaded_version + 1);
     let outcome =
-        Outcome { fingerprint: vec![fingerprint], request: "request".into(), version, answer: "answer".into() };
+        Outcome { fingerprint: vec![fingerprint], payload: "payload".into(), version, answer: "answer".into() };
     Commit {
         collection: collection(),
         aggregate_id: "a".into(),
@@ -97,7 +97,7 @@ fn at(epoch: u64, revision: u64, index: u32) -> Position {
 async fn project(store: &Store, receipt: ReceiptKey, position: Position, state: Option<&str>) -> Option<String> {
     let change = state.map(document).map_or(Projection::Remove, Projection::Replace);
     let projected = Projected { collection: collection(), stream: STREAM.into(), id: "a".into(), position, change };
-    store.consume(Arc::new(Consumption { receipt, rows: Vec::new(), projected: Some(projected) })).await.unwrap();
+    store.commit_event(Arc::new(EventCommit { receipt, rows: Vec::new(), projected: Some(projected) })).await.unwrap();
     store.read_projected(collection(), "a".into()).await.unwrap().pop().map(|found| json(found.state))
 }
 
@@ -142,7 +142,7 @@ async fn a_request_has_one_reply(world: &World) {
     let command = new_command();
     let reply = NewRow {
         row: Row { id: command.request_id, caller: "peer".into(), ..timer(Duration::ZERO).row },
-        reply: Some(ReplyTerms { lifetime: Duration::from_secs(60), intent: vec![7] }),
+        reply: Some(ReplyTerms { lifetime: Duration::from_secs(60), command_identity: vec![7] }),
         wait: None,
     };
     let replying = |commit| Commit { rows: vec![reply.clone()], ..commit };
@@ -151,7 +151,10 @@ async fn a_request_has_one_reply(world: &World) {
     assert_eq!(store.commit(replying(commit(&command, 2, 0, Some(Change::Keep)))).await.unwrap(), LostRace);
     let loaded = load(&*store, &command).await;
     let stored = loaded.reply.unwrap();
-    assert_eq!((loaded.version, &*stored.address, stored.intent, stored.body), (0, "key", vec![7], "body".into()));
+    assert_eq!(
+        (loaded.version, &*stored.address, stored.command_identity, stored.body),
+        (0, "key", vec![7], "body".into())
+    );
 }
 
 async fn what_cannot_be_stored_is_refused_whole(world: &World) {
@@ -174,7 +177,8 @@ async fn what_cannot_be_stored_is_refused_whole(world: &World) {
         position: at(0, 1, 0),
         change,
     });
-    let result = store.consume(Arc::new(Consumption { receipt: receipt.clone(), rows: Vec::new(), projected })).await;
+    let result =
+        store.commit_event(Arc::new(EventCommit { receipt: receipt.clone(), rows: Vec::new(), projected })).await;
     assert!(matches!(result, Err(StoreError::Permanent(_))) && !store.has_receipt(receipt).await.unwrap());
 }
 
@@ -195,12 +199,12 @@ async fn only_the_first_consumption_stages_rows(world: &World) {
     let receipt = new_receipt();
     let anothers = ReceiptKey { subscription: "another".into(), ..receipt.clone() };
     for (receipt, expected) in [
-        (&receipt, ConsumptionResult::Committed),
-        (&receipt, ConsumptionResult::Duplicate),
-        (&anothers, ConsumptionResult::Committed),
+        (&receipt, EventCommitResult::Committed),
+        (&receipt, EventCommitResult::Duplicate),
+        (&anothers, EventCommitResult::Committed),
     ] {
-        let consumption = Consumption { receipt: receipt.clone(), rows: vec![timer(Duration::ZERO)], projected: None };
-        assert_eq!(store.consume(Arc::new(consumption)).await.unwrap(), expected);
+        let commit = EventCommit { receipt: receipt.clone(), rows: vec![timer(Duration::ZERO)], projected: None };
+        assert_eq!(store.commit_event(Arc::new(commit)).await.unwrap(), expected);
         assert!(store.has_receipt(receipt.clone()).await.unwrap());
     }
     assert_eq!(store.backlog().await.unwrap().rows, 2);
@@ -258,7 +262,10 @@ async fn a_row_is_leased_until_its_attempt_is_recorded(world: &World) {
     }
     let claim = async || Vec::from_iter(store.claim().await.unwrap().into_iter().flatten());
     let record = async |generation, failure| {
-        store.record_attempt(Attempt { id: due.row.id, caller: String::new(), generation, failure }).await.unwrap()
+        store
+            .record_attempt(PublishAttempt { id: due.row.id, caller: String::new(), generation, failure })
+            .await
+            .unwrap()
     };
 
     let [first] = &claim().await[..] else { panic!("exactly one row is due") };

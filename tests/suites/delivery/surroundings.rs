@@ -37,7 +37,8 @@ async fn is_not_ready_for(service: &Service, reason: &str) {
 #[tokio::test]
 async fn commands_wait_for_missing_grants_tables_columns_and_functions() {
     let real = Real::testbed().await;
-    let (owner, (_caller, client)) = (owner_without_retries(&real).await, real.caller(PEER).await);
+    let owner = owner_without_retries(&real).await;
+    let (_caller, client) = real.caller(PEER).await;
     let role = real.deployment.principal("testbed");
     let breakages = [
         (
@@ -77,7 +78,8 @@ async fn commands_wait_for_missing_grants_tables_columns_and_functions() {
 #[tokio::test]
 async fn a_column_that_changes_its_type_under_a_running_replica_fails_nothing() {
     let real = Real::testbed().await;
-    let (_owner, (_caller, client)) = (owner_without_retries(&real).await, real.caller(PEER).await);
+    let _owner = owner_without_retries(&real).await;
+    let (_caller, client) = real.caller(PEER).await;
     // A prepared statement whose result has changed fails only within a transaction, as that of a save.
     let reading = || BumpRow { bump: Bump { note: "read".into(), ..bump(1, Plain) } };
     for change in ["SELECT", "ALTER TABLE counters ALTER note TYPE varchar(255)"] {
@@ -103,7 +105,8 @@ async fn fail_commits(real: &Real, code: &str, count: u32) {
 #[tokio::test]
 async fn each_class_of_sqlstate_has_its_fate() {
     let real = Real::testbed().await;
-    let (owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    let owner = real.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = real.caller(PEER).await;
     let attempts_used = || ["retried", "dead"].map(|outcome| metric(&owner.metrics(), "messages_total", outcome));
     // Those of a pooler, of a missing table, of a server that is starting, and of one that is out of resources.
     for code in ["26000", "42P05", "42P01", "08P01", "57P03", "53300", "53200"] {
@@ -144,7 +147,8 @@ async fn an_outage_longer_than_eleven_consumer_timeouts_dead_letters_nothing() {
         "application:set_env(rabbit, consumer_timeout, 800), application:set_env(rabbit, channel_tick_interval, 100).";
     broker.control(&["eval", timeouts]).await.unwrap();
     let service = testbed::service(&Probe::new()).limits(|limits| limits.handler_timeout = Duration::from_secs(2));
-    let (owner, (_caller, client)) = (real.start(service).await, real.caller(PEER).await);
+    let owner = real.start(service).await;
+    let (_caller, client) = real.caller(PEER).await;
     real.execute(
         "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
          CREATE TRIGGER no_room AFTER INSERT ON symbolon.outcomes EXECUTE FUNCTION no_room()",
@@ -183,7 +187,8 @@ async fn answered_commands_survive_a_crash_though_the_default_is_not_to_wait_for
         real.execute(statement).await;
     }
     database.restart(false).await.unwrap();
-    let (owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    let owner = real.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = real.caller(PEER).await;
     let subscriber = real.start(listener::service(&Witness::default(), &Witness::default())).await;
     for _ in 0..5 {
         client.bump(call().to("c"), bump(1, Plain)).await.unwrap();
@@ -207,7 +212,8 @@ async fn a_stronger_synchronous_commit_is_kept() {
         real.deployment.principal("testbed")
     ))
     .await;
-    let (_owner, (_caller, client)) = (real.start(testbed::service(&Probe::new())).await, real.caller(PEER).await);
+    let _owner = real.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = real.caller(PEER).await;
     client.bump(call().to("c"), bump(1, Plain)).await.unwrap();
     assert_eq!(real.count("seen WHERE setting = 'remote_apply'").await, 1);
 }
@@ -260,8 +266,8 @@ async fn a_message_waits_longer_each_time_for_a_newer_replica_and_uses_no_attemp
     let owner = world.start(testbed::service_of(Manifest { retry_seconds: &[], ..TESTBED }, &Probe::new())).await;
     publish(&*world.broker(&PEER), Raw::bump("", world.now(), bump(1, Plain)).sealed()).await;
     system.advance(std::time::Duration::from_secs(175)).await;
-    // After 0, 1, 3, 7 and 15 seconds, and then every 16.
-    assert_eq!(metric(&owner.metrics(), "messages_total", "delayed"), 15.0);
+    // Each second up to 31, after 33, 37 and 45, and then every 16.
+    assert_eq!(metric(&owner.metrics(), "messages_total", "delayed"), 43.0);
 
     store_with_schema(3);
     system.advance(std::time::Duration::from_secs(17)).await;

@@ -23,7 +23,8 @@ async fn one_trace_follows_a_call_through_another() {
     let mut owner = Process::spawn(real.program("testbed").env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint), "testbed");
     let world = World::Real(Box::new(real));
     let mut peer = crate::conformance::ByHand::new(&world, &PEER).await;
-    let (trace_id, parent) = ("5a".repeat(16), "6b".repeat(8));
+    let trace_id = "5a".repeat(16);
+    let parent = "6b".repeat(8);
     let request = Raw::echo("testbed_peer").with(|raw| {
         raw.payload = testbed_messaging::codec::encode(echo(Behaviour::Relay)).unwrap();
         raw.message.reply_to.clone_from(&peer.address);

@@ -27,7 +27,8 @@ async fn actor(browser: &Browser) -> Result<Value, u16> {
 
 #[tokio::test]
 async fn only_a_valid_token_of_the_issuer_is_accepted() {
-    let (site, time) = (Site::plain().await, now().timestamp());
+    let site = Site::plain().await;
+    let time = now().timestamp();
     let with = |name: &str, value: Value| site.with(json!({"sub": "ada", name: value})).token;
     let [head, claims, signature] = site.ada.token.split('.').collect::<Vec<_>>()[..] else { panic!() };
     let decoded = |part| serde_json::from_slice::<Value>(&URL_SAFE_NO_PAD.decode(part).unwrap()).unwrap();
@@ -83,7 +84,8 @@ async fn keys_rotate_and_outlast_their_issuer() {
     let site = Site::plain().await;
     assert!(actor(&site.ada).await.is_ok());
     site.issuer.rotate(SigningKey::new().unwrap());
-    let (after, later) = (site.with(json!({"sub": "ada"})), site.with(json!({"sub": "bob"})));
+    let after = site.with(json!({"sub": "ada"}));
+    let later = site.with(json!({"sub": "bob"}));
     assert_eq!((actor(&after).await.is_ok(), actor(&site.ada).await), (true, Err(401)));
     drop(site.issuer);
     assert!(actor(&later).await.is_ok());
@@ -96,7 +98,8 @@ async fn keys_rotate_and_outlast_their_issuer() {
 
 #[tokio::test]
 async fn tokens_of_unknown_keys_share_their_requests_to_the_issuer() {
-    let (mut real, issuer) = (Real::testbed().await, Issuer::start().await.unwrap());
+    let mut real = Real::testbed().await;
+    let issuer = Issuer::start().await.unwrap();
     let url = format!("http://{}", real.trust(GATEWAY.context, &issuer));
     let jwks_url = real.variables.get_mut("TESTBED_GATEWAY_JWKS_URL").unwrap();
     let document = reqwest::get(&*jwks_url).await.unwrap().bytes().await.unwrap();
@@ -106,16 +109,17 @@ async fn tokens_of_unknown_keys_share_their_requests_to_the_issuer() {
         document
     };
     *jwks_url = serve(axum::Router::new().fallback(count)).await;
-    let (service, settings) =
-        (Service::builder(GATEWAY), Settings::from_variables(&GATEWAY, |name| real.variables.get(name).cloned()));
-    let (gateway, began) = (Gateway::new(&service, testbed_gateway_context::ROUTES, settings.unwrap()), Instant::now());
+    let service = Service::builder(GATEWAY);
+    let settings = Settings::from_variables(&GATEWAY, |name| real.variables.get(name).cloned());
+    let gateway = Gateway::new(&service, testbed_gateway_context::ROUTES, settings.unwrap());
+    let began = Instant::now();
     let _services =
         (real.start(service.resource("http", gateway)).await, real.start(testbed::service(&Probe::new())).await);
 
     let browser =
         |key: SigningKey| Browser { url: url.clone(), token: key.sign(PATIENCE, json!({"sub": "ada"})).unwrap() };
-    let (ada, strangers) =
-        (browser(issuer.key()), Vec::from_iter((0..20).map(|_| browser(SigningKey::new().unwrap()))));
+    let ada = browser(issuer.key());
+    let strangers = Vec::from_iter((0..20).map(|_| browser(SigningKey::new().unwrap())));
     let (refusals, known) = tokio::join!(join_all(strangers.iter().map(actor)), actor(&ada));
     assert!(known.is_ok() && refusals.iter().all(|refusal| *refusal == Err(401)), "{known:?} {refusals:?}");
     let fetches = std::iter::from_fn(|| times.try_recv().ok()).count() as u64;
@@ -133,10 +137,8 @@ impl ChannelPolicy for OwnChannel {
 #[tokio::test]
 async fn a_realtime_token_needs_the_applications_agreement() {
     let secret: fn(&mut Settings) = |settings| settings.centrifugo_secret = Some(SECRET.to_owned());
-    let (closed, open) = (
-        Site::start(secret, |gateway, _| gateway).await,
-        Site::start(secret, |gateway, _| gateway.channels(OwnChannel)).await,
-    );
+    let closed = Site::start(secret, |gateway, _| gateway).await;
+    let open = Site::start(secret, |gateway, _| gateway.channels(OwnChannel)).await;
     let subscribe = async |site: &Site, channel: &str| {
         site.ada.send("POST /realtime/subscription-token", &[], &json!({"channel": channel}).to_string()).await
     };
@@ -146,7 +148,8 @@ async fn a_realtime_token_needs_the_applications_agreement() {
     );
     assert_eq!(open.ada.send("POST /realtime/connection-token", &[], "").await.0, 403);
 
-    let (key, token) = (DecodingKey::from_secret(SECRET.as_bytes()).unwrap(), subscribe(&open, "ada").await.1);
+    let key = DecodingKey::from_secret(SECRET.as_bytes()).unwrap();
+    let token = subscribe(&open, "ada").await.1;
     let claims =
         jsonwebtoken::decode::<Value>(token["token"].as_str().unwrap(), &key, &Validation::new(Algorithm::HS256))
             .unwrap()

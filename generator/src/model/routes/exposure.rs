@@ -20,12 +20,15 @@ impl Reader<'_> {
         }
         let mut all = Vec::new();
         for path in &self.written.expose {
-            let (span, mut value, mut level) = (self.span(&["expose", path]), kind.response, &mut all);
+            let span = self.span(&["expose", path]);
+            let mut value = kind.response;
+            let mut level = &mut all;
             for name in path.splitn(MAX_NESTING, '.') {
                 let field = self.field(self.model.fields_of(value), name, span.clone())?;
                 let place = level.iter().position(|each: &Exposed| each.number == field.number).unwrap_or(level.len());
                 level.extend((place == level.len()).then(|| Exposed { number: field.number, within: Vec::new() }));
-                (value, level) = (Some(field.value), &mut level[place].within);
+                value = Some(field.value);
+                level = &mut level[place].within;
             }
             if value == Some(Value::WellKnown(crate::model::WellKnown::Any)) {
                 let whole = format!("`{path}` is an `Any`, which would expose a whole message");

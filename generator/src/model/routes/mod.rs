@@ -60,7 +60,8 @@ impl Model {
 }
 
 pub(super) fn build(config: &Config, model: &Model, diagnostics: &mut Diagnostics) -> Vec<Route> {
-    let (mut routes, mut taken) = (Vec::new(), path::Taken::new());
+    let mut routes = Vec::new();
+    let mut taken = path::Taken::new();
     for (owner, (name, declared)) in config.catalogue.owners.iter().enumerate() {
         for (key, written) in &declared.routes {
             let reader = Reader { config, model, place: ["owners", name, "routes", key], written };
@@ -97,7 +98,8 @@ impl Reader<'_> {
             .claim(method, path)
             .map_err(|problem| Diagnostic::new(Code::RouteCollision, problem).at(self.span(&[])))?;
 
-        let (written, request) = (self.written, self.model.request_fields(kind));
+        let written = self.written;
+        let request = self.model.request_fields(kind);
         let maximum =
             |(name, most): (&String, &u64)| Ok((self.integer(request.clone(), name, "maximum")?.number, *most));
         let etag = written.etag.as_ref().map(|name| self.integer(self.model.fields_of(kind.response), name, "etag"));
@@ -117,7 +119,8 @@ impl Reader<'_> {
     }
 
     fn granted(&self, owner: UnitId) -> Result<(usize, &Kind), Diagnostic> {
-        let (unit, name) = (&self.model.units[owner], &self.written.kind);
+        let unit = &self.model.units[owner];
+        let name = &self.written.kind;
         let span = self.span(&["kind", name]);
         let Some((index, kind)) = unit.kinds.iter().enumerate().find(|(_, kind)| kind.name == *name) else {
             let unknown = Diagnostic::new(Code::UnknownKind, format!("`{}` has no kind `{name}`", unit.name));
@@ -135,7 +138,8 @@ impl Reader<'_> {
     }
 
     fn check_options(&self, method: &str, variables: &[&str], kind: &Kind) -> Result<(), Diagnostic> {
-        let (written, is_command) = (self.written, kind.role == Role::Command);
+        let written = self.written;
+        let is_command = kind.role == Role::Command;
         let names_its_aggregate = written.aggregate.as_deref().is_some_and(|name| variables.contains(&name));
         let mistakes = [
             (is_command && method == "GET", "", "a command cannot be sent with GET"),
@@ -161,7 +165,8 @@ impl Reader<'_> {
     }
 
     fn parameters(&self, method: &str, variables: &[&str], kind: &Kind) -> Result<Vec<Parameter>, Diagnostic> {
-        let (mut parameters, fields) = (Vec::new(), self.model.request_fields(kind));
+        let mut parameters = Vec::new();
+        let fields = self.model.request_fields(kind);
         for name in variables.iter().filter(|name| Some(**name) != self.written.aggregate.as_deref()) {
             let field = self.field(fields.clone(), name, self.span(&[]).narrow_to(name))?;
             let form = form(field).filter(|_| !matches!(field.count, Count::List { .. }));

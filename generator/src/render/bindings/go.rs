@@ -30,8 +30,8 @@ fn member(name: &str) -> String {
 }
 
 pub(super) fn module(model: &Model, context: &Context) -> Rendered<Vec<Output>> {
-    let (layout, path) =
-        (Layout::new(model, context, &DIALECT), format!("{}.local/{}_bindings", model.system, context.name));
+    let layout = Layout::new(model, context, &DIALECT);
+    let path = format!("{}.local/{}_bindings", model.system, context.name);
     let source = |name: &str, text: &str| file(format!("generated/go/{}/{name}", context.name), "//", text);
     let support = support!("go": "calls.go" "connection.go" "decode.go" "delays.go" "delivery.go" "encode.go"
         "envelope.go" "errors.go" "events.go" "ids.go" "line.go" "link.go" "shape.go" "well_known.go");
@@ -40,7 +40,8 @@ pub(super) fn module(model: &Model, context: &Context) -> Rendered<Vec<Output>> 
     outputs.extend([source("go.mod", &GoMod { path: &path }.render()?), source("bindings.go", &root.render()?)]);
     for module in layout.modules.values() {
         let body = Body { layout: &layout, module, path: &path, imports: RefCell::default() };
-        let (text, name) = (body.render()?, &module.name);
+        let text = body.render()?;
+        let name = &module.name;
         let (local, standard): (Vec<_>, Vec<_>) =
             body.imports.take().into_iter().partition(|(path, _)| path.contains('/'));
         let group = |imports: Vec<(String, String)>| {
@@ -132,7 +133,8 @@ impl Body<'_> {
     }
 
     fn row<'r>(&self, ident: &str, field: &'r Field) -> Row<'r> {
-        let (plain, mut count) = (self.plain(&field.value), count_word(field.count).to_owned());
+        let plain = self.plain(&field.value);
+        let mut count = count_word(field.count).to_owned();
         let ty = match field.count {
             Count::Optional => format!("*{plain}"),
             Count::Required if field.recursive => format!("*{plain}"),

@@ -89,15 +89,17 @@ impl<'a> Layout<'a> {
             by_unit.entry(model.types[id].unit).or_default().push(id);
         }
 
-        let (mut layout, mut modules) =
-            (Self { model, modules: BTreeMap::new(), names: HashMap::new() }, Scope::default());
+        let mut layout = Self { model, modules: BTreeMap::new(), names: HashMap::new() };
+        let mut modules = Scope::default();
         for (id, types) in by_unit {
-            let (unit, mut scope) = (&model.units[id], Scope::default());
+            let unit = &model.units[id];
+            let mut scope = Scope::default();
             let name = modules.unique(escape(unit.name.clone(), dialect.reserved_modules));
             let mut module = Module { name, owner: &unit.name, ..Module::default() };
             // The contract's own types are named first, and all else gives way.
             for id in &types {
-                let (ty, plain) = (&model.types[*id], camel(model.types[*id].local_name()));
+                let ty = &model.types[*id];
+                let plain = camel(model.types[*id].local_name());
                 let name = scope.unique(if scope.has(&plain) { camel(&ty.full_name) } else { plain });
                 layout.names.insert(*id, escape(name, dialect.reserved));
             }
@@ -121,7 +123,8 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn values(&self, of: TypeId) -> &[(String, &'a EnumValue)] {
-        let (ty, enums) = (&self.model.types[of], &self.modules[&self.model.types[of].unit].enums);
+        let ty = &self.model.types[of];
+        let enums = &self.modules[&self.model.types[of].unit].enums;
         enums.binary_search_by_key(&&ty.full_name, |each| &each.ty.full_name).map_or(&[], |at| &enums[at].values)
     }
 }

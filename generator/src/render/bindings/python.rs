@@ -27,9 +27,11 @@ const DIALECT: Dialect = Dialect {
 };
 
 pub(super) fn package(model: &Model, context: &Context) -> Rendered<Vec<Output>> {
-    let (layout, folder) = (Layout::new(model, context, &DIALECT), format!("generated/python/{}", context.name));
+    let layout = Layout::new(model, context, &DIALECT);
+    let folder = format!("generated/python/{}", context.name);
     let source = |name: &str, text: &str| file(format!("{folder}/{}_bindings/{name}", context.name), "#", text);
-    let (system, grants) = (&*model.system, Grants::of(model, context));
+    let system = &*model.system;
+    let grants = Grants::of(model, context);
     let support = support!("python": "__init__.py" "calls.py" "codec.py" "connection.py" "delays.py" "envelope.py"
         "errors.py" "events.py" "link.py" "settings.py" "subscriber.py" "well_known.py");
     let mut outputs = Vec::from_iter(support.map(|(name, text)| source(&format!("symbolon/{name}"), text)));
@@ -37,7 +39,8 @@ pub(super) fn package(model: &Model, context: &Context) -> Rendered<Vec<Output>>
     outputs.extend([source("py.typed", ""), source("__init__.py", &Root { system, context, grants }.render()?)]);
     for module in layout.modules.values() {
         let body = Body { layout: &layout, module, imports: RefCell::default() };
-        let (text, head) = (body.render()?, format!("\"\"\"The contracts of `{}`.\"\"\"", module.owner));
+        let text = body.render()?;
+        let head = format!("\"\"\"The contracts of `{}`.\"\"\"", module.owner);
         let (standard, local): (Vec<_>, Vec<_>) =
             body.imports.take().into_iter().partition(|line| !line.starts_with("from ."));
         let parts = [head, "from __future__ import annotations".to_owned(), standard.join("\n"), local.join("\n")];
@@ -86,7 +89,8 @@ impl Body<'_> {
     }
 
     fn named(&self, id: &TypeId) -> String {
-        let (name, home) = (&self.layout.names[id], &self.layout.modules[&self.layout.model.types[*id].unit].name);
+        let name = &self.layout.names[id];
+        let home = &self.layout.modules[&self.layout.model.types[*id].unit].name;
         match *home == self.module.name {
             true => name.clone(),
             false => self.using(&format!("from . import {home} as _of_{home}"), &format!("_of_{home}.{name}")),
@@ -109,8 +113,8 @@ impl Body<'_> {
 
     /// A field's type, and its default unless it is required.
     fn annotation(&self, field: &Field) -> String {
-        let (plain, empty) =
-            (self.plain(&field.value), |of| format!("{}(default_factory={of})", self.dataclasses("field")));
+        let plain = self.plain(&field.value);
+        let empty = |of| format!("{}(default_factory={of})", self.dataclasses("field"));
         match (field.count, field.value) {
             (Count::Optional, _) => format!("{plain} | None = None"),
             (Count::List { .. }, _) => format!("list[{plain}] = {}", empty("list")),
@@ -141,7 +145,9 @@ impl Body<'_> {
             _ if field.whole_range => ", whole_range=True".to_owned(),
             _ => String::new(),
         };
-        let (Field { name, number, .. }, sort, count) = (field, self.sort(&field.value), count_word(field.count));
+        let Field { name, number, .. } = field;
+        let sort = self.sort(&field.value);
+        let count = count_word(field.count);
         format!("{}(\"{name}\", {number}, {sort}, \"{count}\"{option})", self.support("Field"))
     }
 

@@ -60,7 +60,8 @@ fn entries<'a>(layout: &'a Layout<'a>, id: TypeId, message: &'a Message) -> impl
 }
 
 fn tables<'a>(layout: &'a Layout<'a>, id: TypeId, message: &'a Message) -> Vec<Table<'a>> {
-    let (unit, names) = (layout.model.types[id].unit, &layout.types[id]);
+    let unit = layout.model.types[id].unit;
+    let names = &layout.types[id];
     let here = Spelling { layout, model_of: None, module: None };
     let rows = |fields: &'a [Field], idents: &'a [String]| {
         fields.iter().zip(idents).map(|(field, ident)| Row { prefix: "", ident, name: &field.name, rule: rule(field) })

@@ -14,7 +14,8 @@ pub(super) fn render(layout: &Layout<'_>, context: &Context) -> Rendered<Vec<Out
     let model = layout.model;
     let kinds = |grants: &[Grant]| -> TokenStream {
         let paths = grants.iter().flat_map(|grant| {
-            let (owner, names) = (&model.units[grant.owner].name, &layout.units[grant.owner].kinds);
+            let owner = &model.units[grant.owner].name;
+            let names = &layout.units[grant.owner].kinds;
             grant
                 .kinds
                 .iter()
@@ -26,20 +27,25 @@ pub(super) fn render(layout: &Layout<'_>, context: &Context) -> Rendered<Vec<Out
     let owner = code(&own.map_or("None".to_owned(), |_| format!("Some(&{}_messaging::OWNER)", context.name)));
     let callers = model.contexts.iter().filter_map(|caller| {
         let grant = caller.calls.iter().find(|grant| Some(grant.owner) == own)?;
-        let (name, allow_actor, kinds) = (&caller.name, grant.allow_actor, kinds(std::slice::from_ref(grant)));
+        let name = &caller.name;
+        let allow_actor = grant.allow_actor;
+        let kinds = kinds(std::slice::from_ref(grant));
         Some(quote! { symbolon_wire::Caller { context: #name, allow_actor: #allow_actor, kinds: #kinds } })
     });
     let scopes = model.contexts.iter().flat_map(|reader| reader.scopes.iter().map(move |scope| (reader, scope)));
     let scopes = scopes.filter(|(_, (owner, ..))| Some(*owner) == own).map(|(reader, (owner, view, id_prefix))| {
         let view =
             code(&format!("&{}_messaging::kinds::{}.kind", context.name, layout.units[*owner].kinds[*view].constant));
-        let (name, has_marker) = (&reader.name, reader.gets_markers(*owner));
+        let name = &reader.name;
+        let has_marker = reader.gets_markers(*owner);
         quote! { symbolon_wire::Scope { context: #name, view: #view, id_prefix: #id_prefix, has_marker: #has_marker } }
     });
     let vouches_to = context.calls.iter().filter(|grant| grant.allow_actor).map(|grant| &model.units[grant.owner].name);
-    let (sends, subscriptions) = (kinds(&context.calls), kinds(&context.subscriptions));
+    let sends = kinds(&context.calls);
+    let subscriptions = kinds(&context.subscriptions);
     let retry_seconds = context.retry_seconds.iter().copied().map(Literal::u32_unsuffixed);
-    let (system, Context { name, persisted, .. }) = (&model.system, context);
+    let system = &model.system;
+    let Context { name, persisted, .. } = context;
     let manifest = pretty(quote! {
         /// What the service's builder checks its registrations against.
         pub static MANIFEST: symbolon_wire::Manifest = symbolon_wire::Manifest {

@@ -81,7 +81,8 @@ impl Docs<'_> {
 /// Keeps `code spans`, makes links of URLs, and escapes everything else that Markdown would read.
 fn escape(line: &str, out: &mut String) {
     let bytes = line.as_bytes();
-    let (mut copied, mut at) = (0, 0);
+    let mut copied = 0;
+    let mut at = 0;
     while let Some(byte) = bytes.get(at) {
         let before = at.checked_sub(1).map_or(b' ', |before| bytes[before]);
         match byte {

@@ -157,8 +157,8 @@ fn lay_out_unit(model: &Model, id: UnitId, unit: &Unit) -> (UnitLayout, Vec<(Typ
         }
     });
     let kinds = kinds.collect();
-    let (queries_port, commands_port) =
-        (root.claim(camel(&unit.name) + "Queries"), root.claim(camel(&unit.name) + "Commands"));
+    let queries_port = root.claim(camel(&unit.name) + "Queries");
+    let commands_port = root.claim(camel(&unit.name) + "Commands");
     (UnitLayout { packages, kinds, queries_port, commands_port }, named)
 }
 

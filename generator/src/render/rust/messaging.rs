@@ -78,8 +78,9 @@ fn identifier(here: Spelling<'_>, unit: UnitId, kind: &Kind, names: &KindNames) 
 }
 
 fn registration(here: Spelling<'_>, unit: UnitId, kind: &Kind, names: &KindNames) -> TokenStream {
-    let (function, constant, handler) =
-        (code(&names.function), code(&names.constant), code(&here.path(unit, "", &names.handler)));
+    let function = code(&names.function);
+    let constant = code(&names.constant);
+    let handler = code(&here.path(unit, "", &names.handler));
     let summary = format!(" Registers a handler of `{}`.", kind.key);
     match kind.role {
         Role::Query => quote! {
@@ -115,13 +116,15 @@ fn registration(here: Spelling<'_>, unit: UnitId, kind: &Kind, names: &KindNames
 /// The items of `client.rs`, or none if no request has a response.
 pub(super) fn client(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<String>> {
     let here = Spelling { layout, model_of: None, module: None };
-    let (unit, names) = (&here.layout.model.units[id], &here.layout.units[id]);
+    let unit = &here.layout.model.units[id];
+    let names = &here.layout.units[id];
     let mut items = Vec::new();
     for (role, port) in [(Role::Query, &names.queries_port), (Role::Command, &names.commands_port)] {
         let answered =
             unit.kinds.iter().zip(&names.kinds).filter(|(kind, _)| kind.role == role && kind.response.is_some());
         let methods = answered.map(|(kind, names)| {
-            let (signature, constant) = (port_signature(here, kind, names), code(&names.constant));
+            let signature = port_signature(here, kind, names);
+            let constant = code(&names.constant);
             match role {
                 Role::Command => {
                     quote! { #signature { kinds::#constant.send_command(&*self.transport, call, command) } }
@@ -129,7 +132,8 @@ pub(super) fn client(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<String>> {
                 _ => quote! { #signature { kinds::#constant.send_query(&*self.transport, call, query) } },
             }
         });
-        let (methods, port) = (methods.collect::<Vec<_>>(), code(&here.path(id, "", port)));
+        let methods = methods.collect::<Vec<_>>();
+        let port = code(&here.path(id, "", port));
         if !methods.is_empty() {
             items.push(quote! { impl #port for Client { #(#methods)* } });
         }

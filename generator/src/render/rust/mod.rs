@@ -42,7 +42,8 @@ pub(super) fn crates(model: &Model) -> Rendered<Vec<Output>> {
 }
 
 fn model_crate(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<Output>> {
-    let (unit, packages) = (&layout.model.units[id], &layout.units[id].packages);
+    let unit = &layout.model.units[id];
+    let packages = &layout.units[id].packages;
     let dependencies = unit.dependencies.iter().map(|other| format!("{}-model", layout.model.units[*other].name));
     let manifest = Manifest {
         name: format!("{}-model", unit.name),
@@ -70,7 +71,8 @@ fn model_crate(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<Output>> {
 }
 
 fn messaging_crate(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<Output>> {
-    let (unit, packages) = (&layout.model.units[id], &layout.units[id].packages);
+    let unit = &layout.model.units[id];
+    let packages = &layout.units[id].packages;
     let others = unit.dependencies.iter().map(|other| &layout.model.units[*other].name);
     let siblings = others
         .flat_map(|other| [format!("{other}-model"), format!("{other}-messaging")])

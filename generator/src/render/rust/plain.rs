@@ -115,7 +115,9 @@ struct MessageText<'a> {
 }
 
 fn message<'a>(here: Spelling<'a>, id: TypeId, message: &Message) -> MessageText<'a> {
-    let (ty, names, json_names) = (&here.layout.model.types[id], &here.layout.types[id], json_names(message));
+    let ty = &here.layout.model.types[id];
+    let names = &here.layout.types[id];
+    let json_names = json_names(message);
     let fields = || message.fields.iter().zip(&names.fields);
     let oneofs = message.oneofs.iter().zip(&names.oneofs).map(|(oneof, names)| {
         let path = here.path(ty.unit, &names.prefix, &names.ident);
@@ -227,7 +229,8 @@ struct Alias {
 
 fn enumeration<'a>(ty: &Type, name: &'a str, values: &'a [EnumValue]) -> EnumText<'a> {
     let mut text = EnumText { docs: type_docs(ty), name, variants: Vec::new(), aliases: Vec::new() };
-    let (mut scope, mut by_number) = (Scope::with(&["Unrecognized"]), HashMap::new());
+    let mut scope = Scope::with(&["Unrecognized"]);
+    let mut by_number = HashMap::new();
     for value in values {
         let docs = doc_comment(&value.comment, MEMBER);
         let index = *by_number.entry(value.number).or_insert(text.variants.len());

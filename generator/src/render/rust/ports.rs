@@ -11,13 +11,15 @@ use super::{Rendered, code, pretty};
 use crate::model::{Kind, UnitId};
 
 pub(super) fn render(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<String>> {
-    let (unit, names) = (&layout.model.units[id], &layout.units[id]);
+    let unit = &layout.model.units[id];
+    let names = &layout.units[id];
     let here = Spelling { layout, model_of: Some(id), module: None };
     let kinds = || unit.kinds.iter().zip(&names.kinds);
     let mut items = vec![pretty(quote! { use symbolon_core as rt; })?];
     for (kind, names) in kinds() {
         items.push(pretty(handler(here, kind, names))?);
-        let (message, key) = (code(&here.named(kind.message)), &kind.key);
+        let message = code(&here.named(kind.message));
+        let key = &kind.key;
         items.push(pretty(match kind.role {
             Role::Query | Role::View => continue,
             Role::Command => quote! { impl rt::Command for #message { const KEY: &'static str = #key; } },
@@ -33,10 +35,12 @@ pub(super) fn render(layout: &Layout<'_>, id: UnitId) -> Rendered<Vec<String>> {
         ),
     ] {
         let methods = kinds().filter(|(kind, _)| kind.role == role && kind.response.is_some()).map(|(kind, names)| {
-            let (docs, signature) = (kind_docs(here, kind), port_signature(here, kind, names));
+            let docs = kind_docs(here, kind);
+            let signature = port_signature(here, kind, names);
             quote! { #docs #signature; }
         });
-        let (methods, port) = (methods.collect::<Vec<_>>(), code(port));
+        let methods = methods.collect::<Vec<_>>();
+        let port = code(port);
         if !methods.is_empty() {
             items.push(pretty(quote! { #[doc = #summary] pub trait #port: Send + Sync { #(#methods)* } })?);
         }
@@ -57,8 +61,11 @@ fn outcome(here: Spelling<'_>, kind: &Kind) -> (TokenStream, TokenStream) {
 }
 
 fn handler(here: Spelling<'_>, kind: &Kind, names: &KindNames) -> TokenStream {
-    let (name, method, message) = (code(&names.handler), code(&names.function), code(&here.named(kind.message)));
-    let (docs, (response, rejection)) = (kind_docs(here, kind), outcome(here, kind));
+    let name = code(&names.handler);
+    let method = code(&names.function);
+    let message = code(&here.named(kind.message));
+    let docs = kind_docs(here, kind);
+    let (response, rejection) = outcome(here, kind);
     let result = quote! { impl Future<Output = Result<#response, rt::HandlerError #rejection>> + Send };
     let (verb, body) = match kind.role {
         Role::Query => (
@@ -102,8 +109,9 @@ fn handler(here: Spelling<'_>, kind: &Kind, names: &KindNames) -> TokenStream {
 
 /// A port's method, for the trait and for the client that implements it.
 pub(super) fn port_signature(here: Spelling<'_>, kind: &Kind, names: &KindNames) -> TokenStream {
-    let (method, message, (response, rejection)) =
-        (code(&names.function), code(&here.named(kind.message)), outcome(here, kind));
+    let method = code(&names.function);
+    let message = code(&here.named(kind.message));
+    let (response, rejection) = outcome(here, kind);
     match kind.role {
         Role::Command => quote! {
             fn #method(&self, call: rt::CommandCall, command: #message) -> rt::BoxFuture<'_, Result<rt::Committed<#response>, rt::CallError #rejection>>

@@ -25,7 +25,8 @@ fn optional(text: Option<&String>) -> TokenStream {
 }
 
 fn route(layout: &Layout<'_>, route: &Route) -> TokenStream {
-    let (model, Route { method, path, roles, public, .. }) = (layout.model, route);
+    let model = layout.model;
+    let Route { method, path, roles, public, .. } = route;
     let kind = model.kind_of(route);
     let request = code(&format!(
         "&{}_messaging::kinds::{}",
@@ -41,15 +42,15 @@ fn route(layout: &Layout<'_>, route: &Route) -> TokenStream {
         Some(quote! { Parameter::new(#name, #json_name, Form::#form) #(.in_path(#in_path))* #list })
     });
     let maximums = route.maximums.iter().filter_map(|(number, most)| {
-        let (field, most) = (field(*number)?, Literal::u64_unsuffixed(*most));
-        let (name, json_name) = (&field.name, &field.json_name);
+        let field = field(*number)?;
+        let most = Literal::u64_unsuffixed(*most);
+        let name = &field.name;
+        let json_name = &field.json_name;
         Some(quote! { ([#name, #json_name], #most) })
     });
-    let (aggregate, etag, exposed) = (
-        optional(route.aggregate.as_ref()),
-        optional(route.etag.as_ref()),
-        exposed(model, kind.response, &route.exposed),
-    );
+    let aggregate = optional(route.aggregate.as_ref());
+    let etag = optional(route.etag.as_ref());
+    let exposed = exposed(model, kind.response, &route.exposed);
     quote! {
         http::Route {
             method: #method,

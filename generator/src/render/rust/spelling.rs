@@ -86,7 +86,8 @@ pub(super) fn wire_type(layout: &Layout<'_>, from: UnitId, value: Value) -> Stri
     match value {
         Value::Enum(_) | Value::WellKnown(WellKnown::NullValue) => "i32".to_owned(),
         Value::Message(id) => {
-            let (names, unit) = (&layout.types[id], layout.model.types[id].unit);
+            let names = &layout.types[id];
+            let unit = layout.model.types[id].unit;
             match unit == from {
                 true => format!("crate::wire::{}::{}", names.wire_module, names.wire_ident),
                 false => format!(

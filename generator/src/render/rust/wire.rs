@@ -48,7 +48,8 @@ fn generate(layout: &Layout<'_>, unit: UnitId, types: &[TypeId]) -> Rendered<Str
     };
     let stand_ins = request.stand_ins.into_iter().map(stand_in).collect();
     let file = |package: &str, message_type| {
-        let (name, syntax) = (Some(package.to_owned()), Some("proto3".to_owned()));
+        let name = Some(package.to_owned());
+        let syntax = Some("proto3".to_owned());
         (
             Module::from_parts([package]),
             FileDescriptorProto { package: name.clone(), name, syntax, message_type, ..Default::default() },
@@ -82,7 +83,8 @@ impl Request<'_> {
                     wire.options = Some(FieldOptions { packed: Some(packed), ..Default::default() });
                 }
                 Count::Map { key } => {
-                    let (entry, is_list) = (entry_name(field), is_entry_list(field));
+                    let entry = entry_name(field);
+                    let is_list = is_entry_list(field);
                     wire.set_label(Label::Repeated);
                     wire.set_type(Scalar::Message);
                     wire.type_name = Some(format!(".wire.{name}.{entry}"));

@@ -48,7 +48,8 @@ impl Frames {
         let stream = stream.map_err(|error| anyhow!("cannot reach the broker: {error}; see --amqp-url"))?;
         stream.set_nonblocking(false).and(stream.set_nodelay(true)).and(stream.set_read_timeout(Some(READ_TIMEOUT)))?;
 
-        let (stream, login) = (BufReader::with_capacity(FRAME_MAX as usize, stream), uri.authority.userinfo);
+        let stream = BufReader::with_capacity(FRAME_MAX as usize, stream);
+        let login = uri.authority.userinfo;
         let mut frames = Self { stream, channel: 0, max_channels: u16::MAX };
         frames.write(&AMQPFrame::ProtocolHeader(ProtocolVersion::amqp_0_9_1()))?;
         frames.read()?;

@@ -44,14 +44,16 @@ fn text(table: &FieldTable, name: &str) -> Option<String> {
 
 impl Letter {
     pub(super) fn read(deployment: &Deployment, queue: &DeadQueue, Held { properties, body, .. }: Held) -> Self {
-        let (context, name) = (queue.context.clone(), queue.name.clone());
+        let context = queue.context.clone();
+        let name = queue.name.clone();
         let mut letter = Self { context, queue: name, body: body.into(), ..Self::default() };
         letter.read_metadata(queue.role);
         let Some(properties) = properties else {
             return Self { error: "its properties cannot be parsed".to_owned(), ..letter };
         };
         let property = |value: &Option<ShortString>| value.as_ref().map(ToString::to_string);
-        let (table, user) = (properties.headers().clone().unwrap_or_default(), property(properties.user_id()));
+        let table = properties.headers().clone().unwrap_or_default();
+        let user = property(properties.user_id());
         // As for the service, these headers count only under its own name.
         let own = |name| text(&table, name).filter(|_| user == Some(deployment.principal(&queue.context)));
         let sender =
@@ -87,7 +89,9 @@ impl Letter {
             }),
         };
         let (id, time, metadata) = read.unwrap_or_default();
-        (self.id, self.time, self.metadata) = (id, required_time(time).ok(), metadata);
+        self.id = id;
+        self.time = required_time(time).ok();
+        self.metadata = metadata;
         self.age_seconds = self.age().map(|age| age.as_secs());
     }
 

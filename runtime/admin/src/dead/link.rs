@@ -45,7 +45,9 @@ impl Link {
     }
 
     fn open_channel(&mut self) -> Result<()> {
-        (self.opened, self.frames.channel, self.held) = (self.opened + 1, self.opened + 1, 0);
+        self.opened += 1;
+        self.frames.channel = self.opened;
+        self.held = 0;
         self.frames.call(Class::Channel(Channel::Open(channel::Open {}))).map(drop)
     }
 
@@ -68,7 +70,8 @@ impl Link {
         let consumer_tag = short(&Uuid::new_v4().to_string())?;
         let consume = basic::Consume { queue: short(name)?, consumer_tag: consumer_tag.clone(), ..Default::default() };
         self.frames.call(Class::Basic(Basic::Consume(consume)))?;
-        let (cancel, mut left) = (Class::Basic(Basic::Cancel(basic::Cancel { consumer_tag, nowait: false })), count);
+        let cancel = Class::Basic(Basic::Cancel(basic::Cancel { consumer_tag, nowait: false }));
+        let mut left = count;
         let mut is_cancelled = false;
         loop {
             // Somebody else may have taken the rest.

@@ -81,7 +81,8 @@ async fn with_link<T>(
 }
 
 fn dead_queues(deployment: &Deployment, command: &Command) -> Result<Vec<DeadQueue>> {
-    let (plan, wanted) = (&deployment.plan, command.filter().context.as_ref());
+    let plan = &deployment.plan;
+    let wanted = command.filter().context.as_ref();
     if let Some(wanted) = wanted.filter(|wanted| plan.contexts.iter().all(|context| context.name != **wanted)) {
         let known: Vec<&str> = plan.contexts.iter().map(|context| context.name.as_str()).collect();
         bail!("`{wanted}` is no context; these are: {}", known.join(", "));
@@ -152,15 +153,18 @@ fn choose<'a>(
     command: &Command,
     mut each: impl FnMut(&Letter),
 ) -> Result<Vec<Chosen<'a>>> {
-    let (filter, mut chosen) = (command.filter(), Vec::new());
+    let filter = command.filter();
+    let mut chosen = Vec::new();
     let mut room = filter.limit.unwrap_or(usize::MAX);
     for queue in queues {
-        let (mut left, mut letters) = (link.depth(&queue.name)?, Vec::new());
+        let mut left = link.depth(&queue.name)?;
+        let mut letters = Vec::new();
         let bar = output::progress(&queue.name, left.into());
         while left > 0 && room > 0 {
             let count = left.min(WINDOW);
             let had_enough = link.take(&queue.name, count as u16, |held| {
-                let (tag, letter) = (held.tag, Letter::read(deployment, queue, held));
+                let tag = held.tag;
+                let letter = Letter::read(deployment, queue, held);
                 if room > 0 && filter.takes(&letter) {
                     bar.suspend(|| each(&letter));
                     letters.push((tag, letter.id.parse().ok().map(|id| (id, letter.subscription.clone()))));

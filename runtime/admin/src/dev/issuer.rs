@@ -57,9 +57,10 @@ pub struct Issuer {
 impl Issuer {
     /// Makes a key and begins to serve it.
     pub async fn start() -> Result<Self> {
-        let (key, listener) =
-            (Arc::new(Mutex::new(SigningKey::new()?)), tokio::net::TcpListener::bind("127.0.0.1:0").await?);
-        let (published, url) = (Arc::clone(&key), format!("http://{}/jwks.json", listener.local_addr()?));
+        let key = Arc::new(Mutex::new(SigningKey::new()?));
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+        let published = Arc::clone(&key);
+        let url = format!("http://{}/jwks.json", listener.local_addr()?);
         let document = async move || {
             let key = locked(&published).clone();
             let mut public = json!(Jwk::from_encoding_key(&EncodingKey::from_ec_der(&key.0), Algorithm::ES256).ok());

@@ -43,7 +43,9 @@ impl Postgres {
         let initdb =
             find_initdb().ok_or_else(|| not_installed("PostgreSQL", "postgresql", "postgresql"))?.canonicalize()?;
         let folder = tempfile::Builder::new().prefix("symbolon-postgres-").tempdir()?;
-        let (home, password, port) = (folder.path(), new_password(), free_ports(1)?[0]);
+        let home = folder.path();
+        let password = new_password();
+        let port = free_ports(1)?[0];
         let user = rustix::process::geteuid().is_root().then_some(NOBODY);
         let hand_over = |path: &Path, mode| {
             fs::set_permissions(path, fs::Permissions::from_mode(mode)).and_then(|()| chown(path, user, user))

@@ -52,12 +52,14 @@ impl RabbitMq {
         let epmd = on_path("epmd").context("Erlang's `epmd` is not on PATH")?;
         let folder = tempfile::Builder::new().prefix("symbolon-rabbitmq-").tempdir()?;
         fs::set_permissions(folder.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-        let (home, password) = (folder.path(), first.map_or_else(new_password, |first| first.password.clone()));
+        let home = folder.path();
+        let password = first.map_or_else(new_password, |first| first.password.clone());
         let &[amqp, http, mapper, distribution] = &free_ports(4)?[..] else {
             anyhow::bail!("no loopback port is free")
         };
 
-        let (name, mapper) = (format!("symbolon{amqp}@localhost"), first.map_or(mapper, |first| first.mapper_port));
+        let name = format!("symbolon{amqp}@localhost");
+        let mapper = first.map_or(mapper, |first| first.mapper_port);
         let listener = match tls.map(Path::display) {
             None => format!("listeners.tcp.1 = 127.0.0.1:{amqp}"),
             Some(tls) => format!(
@@ -134,7 +136,8 @@ impl RabbitMq {
         // The data is thrown away, so there is nothing to wait for when it stops.
         let node =
             Server::spawn(self.prepare(&mut watched(&self.program, "KILL")), self.folder.path().join("node.log"))?;
-        let (api, address) = (&self.management, ("127.0.0.1", self.amqp_port));
+        let api = &self.management;
+        let address = ("127.0.0.1", self.amqp_port);
         let accepts = async || api.amqp_url().await.is_ok() && tokio::net::TcpStream::connect(address).await.is_ok();
         self.node.insert(node).wait_until("RabbitMQ", accepts).await
     }

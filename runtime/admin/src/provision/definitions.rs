@@ -11,7 +11,8 @@ use crate::deployment::Deployment;
 use crate::management::Management;
 
 pub(super) fn topology(deployment: &Deployment) -> Value {
-    let (plan, vhost) = (&deployment.plan, &deployment.name);
+    let plan = &deployment.plan;
+    let vhost = &deployment.name;
     let exchanges = plan.exchanges.iter().map(|exchange| {
         json!({"vhost": vhost, "name": exchange.name, "type": exchange.r#type, "internal": exchange.internal,
                "durable": true, "auto_delete": false, "arguments": {}})
@@ -26,9 +27,11 @@ pub(super) fn topology(deployment: &Deployment) -> Value {
 
 /// Everything but the users, which an import would rob of their passwords.
 pub fn export(deployment: &Deployment) -> Value {
-    let (vhost, users) = (&deployment.name, &deployment.plan.users);
+    let vhost = &deployment.name;
+    let users = &deployment.plan.users;
     let granted = |context: &str, mut rights: Value| {
-        (rights["user"], rights["vhost"]) = (json!(deployment.principal(context)), json!(vhost));
+        rights["user"] = json!(deployment.principal(context));
+        rights["vhost"] = json!(vhost);
         rights
     };
     let mut definitions = topology(deployment);

@@ -103,7 +103,8 @@ fn valid_time(time: Timestamp) -> Option<Timestamp> {
 
 fn duration_text(duration: Duration) -> Option<String> {
     let sign = if duration < Duration::zero() { "-" } else { "" };
-    let (seconds, nanos) = (duration.num_seconds().abs(), duration.subsec_nanos().abs());
+    let seconds = duration.num_seconds().abs();
+    let nanos = duration.subsec_nanos().abs();
     let text = format!("{sign}{seconds}.{nanos:09}");
     // The mapping writes 0, 3, 6 or 9 digits of a fraction.
     let text = text.trim_end_matches("000").trim_end_matches('.');

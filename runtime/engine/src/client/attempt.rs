@@ -21,7 +21,7 @@ pub(super) struct Callee {
     pub(super) reply_queues: Arc<ReplyQueues>,
 }
 
-pub(super) struct Attempts<'a> {
+pub(super) struct CallAttempts<'a> {
     node: &'a Node,
     callee: &'a Callee,
     /// A query's metadata is the first five fields of a command's, so one type encodes both.
@@ -31,7 +31,7 @@ pub(super) struct Attempts<'a> {
     error_so_far: CallError,
 }
 
-impl<'a> Attempts<'a> {
+impl<'a> CallAttempts<'a> {
     pub(super) fn new(
         node: &'a Node,
         callee: &'a Callee,
@@ -66,8 +66,8 @@ impl<'a> Attempts<'a> {
         if self.metadata.correlation_id.is_empty() {
             self.metadata.correlation_id.clone_from(&self.metadata.request_id);
         }
-        let (body, limit) =
-            (seal(&self.metadata, self.callee.kind.number, &self.payload), self.node.limits.message_bytes);
+        let body = seal(&self.metadata, self.callee.kind.number, &self.payload);
+        let limit = self.node.limits.message_bytes;
         if body.len() > limit {
             let too_large = format!("the request is larger than the limit of {limit} bytes");
             return Some(Err(CallError::Refused(Refusal::invalid_argument("", too_large))));
@@ -78,7 +78,7 @@ impl<'a> Attempts<'a> {
         };
         let mut waiter = reply_queue.wait_for(&self.metadata.request_id, &self.node.metrics.calls_in_flight);
         let publishing = self.node.broker.publish(Message {
-            exchange: names::out_exchange(self.node.context()),
+            exchange: names::out_exchange(self.node.context_name()),
             routing_key: self.callee.kind.key.to_string(),
             message_type: self.callee.kind.key.to_string(),
             message_id: self.metadata.request_id.clone(),
@@ -97,7 +97,7 @@ impl<'a> Attempts<'a> {
             reply = waiter.reply() => reply,
             published = publishing => match published {
                 Published::Routed => waiter.reply().await,
-                Published::Unknown(cause) => return self.unknown(cause),
+                Published::Unconfirmed(cause) => return self.unknown(cause),
                 Published::Returned => {
                     self.error_so_far = before;
                     return self.not_sent("no queue is bound for it; has the broker been provisioned?".to_owned());

@@ -9,7 +9,7 @@ use symbolon_wire::{Answer, Outgoing, Transport};
 use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
 
-use super::attempt::{Attempts, Callee};
+use super::attempt::{CallAttempts, Callee};
 use super::reply_queue::ReplyQueues;
 use super::slots::Slots;
 use crate::backoff::{Backoff, whole_milliseconds};
@@ -75,7 +75,7 @@ impl Client {
     /// Without a grant, the broker would close the channel or the owner would stay silent. This says why at once.
     fn authorise(&self, key: &str, request: &Outgoing) -> Result<&Callee, Refusal> {
         let denied = |deed: &str| {
-            let message = format!("broker.json does not let `{}` {deed} `{key}`", self.node.context());
+            let message = format!("broker.json does not let `{}` {deed} `{key}`", self.node.context_name());
             Refusal::new(Code::PermissionDenied, message)
         };
         let callee = self.callees.get(key).ok_or_else(|| denied("send"))?;
@@ -90,7 +90,7 @@ impl Client {
         let may_retry = request.call.retries;
         let gives_up_at = Instant::now() + timeout;
         let now = self.node.clock.now();
-        let mut attempts = Attempts::new(&self.node, callee, request, now, after(now, timeout));
+        let mut attempts = CallAttempts::new(&self.node, callee, request, now, after(now, timeout));
         let trying = async {
             // Half of the time is kept for the owner. A call that is sent with none left is work that nobody reads.
             let _slot = self.slots.take(whole_milliseconds(timeout / 2)).await?;

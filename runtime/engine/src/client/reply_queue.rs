@@ -48,7 +48,7 @@ impl ReplyQueues {
         if let Some(queue) = open(&current) {
             return Ok(queue);
         }
-        let address = names::reply_family(self.node.context(), &self.owner) + &Uuid::new_v4().to_string();
+        let address = names::reply_family(self.node.context_name(), &self.owner) + &Uuid::new_v4().to_string();
         let consumer = self.node.broker.listen(&names::reply_exchange(&self.owner), &address).await?;
         let queue = Arc::new(ReplyQueue { address, waiting: Mutex::new(Some(HashMap::new())) });
         self.node.spawn_background(Arc::clone(&queue).receive(consumer, Arc::clone(&self.node), self.owner.clone()));
@@ -74,7 +74,7 @@ impl ReplyQueue {
         while let Some(Delivery { message, .. }) = consumer.next().await {
             if node.context_of(&message.user_id) != Some(&*owner) {
                 tracing::warn!(owner = &*owner, user = message.user_id, "a reply that is not the owner's was dropped");
-                node.metrics.count_refused("foreign_reply");
+                node.metrics.count_inadmissible("foreign_reply");
             } else if let Some(call) = self.take(&message.correlation_id) {
                 let _ = call.send(message.body);
             }

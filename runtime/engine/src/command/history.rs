@@ -14,9 +14,9 @@ pub(super) enum History {
     New,
     /// This very request was answered, with this envelope. The broker has delivered it again, or our own commit went
     /// through though we never heard so.
-    Replied(Bytes),
+    SameRequest(Bytes),
     /// It was decided in an earlier request, with this outcome. Its caller is trying again.
-    Decided(Outcome),
+    SameCommand(Outcome),
     /// Its command id or its request id was used for something else.
     Conflict(Refusal),
 }
@@ -33,12 +33,12 @@ impl History {
 
         if let Some(reply) = reply {
             let fingerprint = own_outcome.map_or(&command.fingerprint.0, |outcome| &outcome.fingerprint);
-            let asks_the_same = reply.intent == command.intent(fingerprint);
+            let asks_the_same = reply.command_identity == command.command_identity(fingerprint);
             let has_same_address = command.reply_to.is_some_and(|reply_to| reply_to.address == reply.address);
-            return if asks_the_same && has_same_address { Self::Replied(reply.body) } else { conflict("request") };
+            return if asks_the_same && has_same_address { Self::SameRequest(reply.body) } else { conflict("request") };
         }
         if let Some(outcome) = own_outcome {
-            return Self::Decided(outcome.clone());
+            return Self::SameCommand(outcome.clone());
         }
         // Other commands were sent under this id. If all were rejected, this one may be a correction of them.
         let has_success = outcomes.iter().any(|stored| stored.version.is_some());

@@ -3,7 +3,7 @@
 //! The handler runs while no connection and no database lock is held. Its decision is committed only if the aggregate
 //! still has the version that was loaded, so the database decides every race.
 //!
-//! There is one remedy for a lost race, and for a commit whose answer was lost: start again at the load. If the commit
+//! There is one remedy for a lost race, and for a commit whose confirmation was lost: start again at the load. If the commit
 //! did go through, the load finds its outcome, and the handler does not run again. If it did not, the command is
 //! decided afresh. And if it is still under way, the database lets only one of the two commits win.
 
@@ -18,7 +18,7 @@ use symbolon_wire::{Bytes, Failure, Role, names};
 
 use super::history::History;
 use super::validation::Command;
-use crate::delivery::{Pipeline, Setback, Turns, Unfinished, WorkQueue, check_age, contain};
+use crate::delivery::{Pipeline, Setback, Turns, Unfinished, WorkQueue, check_age, contain, contain_now};
 use crate::manifest::Name;
 use crate::node::Node;
 use crate::outbox::{Origin, Relay, Staging};
@@ -50,9 +50,10 @@ pub(crate) struct CommandPipeline<C: Collection> {
 /// How a command ended.
 enum End {
     /// Its outcome is stored, and any reply is in the outbox.
-    Stored(Handled),
-    /// This very request was answered before, with this envelope.
-    Replied(Bytes),
+    Done(Handled),
+    /// This very request was answered before, with this envelope. The relay may send it as well, and the caller drops
+    /// whichever comes second.
+    ResendReply(Bytes),
     /// It gets a refusal that is not stored.
     Refused(Refusal),
     /// It must be tried again later, or be dead-lettered.
@@ -73,7 +74,7 @@ impl<C: Collection> Pipeline for CommandPipeline<C> {
 
     /// Step 1: the receiver's checks. The worker acknowledges the delivery only after all the other steps.
     async fn handle(&self, message: Message) -> Verdict {
-        self.admission.admit_and(&message, |admitted| self.finish(&message, admitted)).await
+        self.admission.admit_and(&message, |admitted| self.run_and_settle(&message, admitted)).await
     }
 }
 
@@ -84,7 +85,7 @@ impl<C: Collection> CommandPipeline<C> {
         store: &Arc<dyn Store<C>>,
         relay: &Arc<Relay>,
     ) -> Self {
-        let name = names::work_queue(node.context(), node.context(), Role::Command);
+        let name = names::work_queue(node.context_name(), node.context_name(), Role::Command);
         let by_key = registrations.into_iter().map(|each| {
             let collection_name = Name::from(each.collection.name());
             (each.key.clone(), (each, collection_name))
@@ -103,16 +104,16 @@ impl<C: Collection> CommandPipeline<C> {
     }
 
     /// Step 2: run the command, and then do whatever its end still needs before the delivery may be acknowledged.
-    async fn finish(&self, message: &Message, admitted: Admitted<'_>) -> Handled {
+    async fn run_and_settle(&self, message: &Message, admitted: Admitted<'_>) -> Handled {
         let is_one_way = message.reply_to.is_empty();
         let reply_to = (!is_one_way)
             .then(|| ReplyTo::new(&self.node, &message.reply_to, &admitted.metadata, LONGEST_REPLY_LIFETIME));
 
-        let end = self.run(admitted.recognised, &admitted.metadata, reply_to.as_ref()).await;
+        let end = self.run_passes(admitted.recognised, &admitted.metadata, reply_to.as_ref()).await;
 
         let setback = match (end, &reply_to) {
-            (End::Stored(handled), _) => return handled,
-            (End::Replied(envelope), _) => {
+            (End::Done(handled), _) => return handled,
+            (End::ResendReply(envelope), _) => {
                 if let Some(reply_to) = &reply_to {
                     reply_to.send(envelope).await;
                 }
@@ -136,15 +137,15 @@ impl<C: Collection> CommandPipeline<C> {
     }
 
     /// Step 3: validate the metadata, wait for the aggregate's turn, and make passes until one ends the command.
-    async fn run(
+    async fn run_passes(
         &self,
         request: Option<Recognised<'_>>,
         metadata: &CommandMetadata,
         reply_to: Option<&ReplyTo<'_>>,
     ) -> End {
-        let Some(request) = request else { return End::Unfinished(Setback::Unknown) };
+        let Some(request) = request else { return End::Unfinished(Setback::UnknownKind) };
         let Some((registration, collection_name)) = self.registrations.get(&request.kind.key) else {
-            return End::Unfinished(Setback::Unknown);
+            return End::Unfinished(Setback::UnknownKind);
         };
         let command = match Command::validate(registration, request, metadata, reply_to, self.node.clock.now()) {
             Ok(command) => command,
@@ -157,7 +158,7 @@ impl<C: Collection> CommandPipeline<C> {
 
         for _ in 0..MAX_LOST_RACES {
             // If the connection breaks anywhere in a pass, even during its commit, this makes the whole pass again.
-            match self.queue.retry_through_outage(|| self.load(&command)).await {
+            match self.queue.retry_through_outage(|| self.run_pass(&command)).await {
                 Ok(Pass::Ended(end)) => return end,
                 Ok(Pass::LostRace) => self.node.metrics.command_reruns.inc(),
                 Err(setback) => return End::Unfinished(setback),
@@ -167,23 +168,24 @@ impl<C: Collection> CommandPipeline<C> {
     }
 
     /// Step 4, where each pass begins: load the aggregate, and see whether the command has been decided already.
-    async fn load(&self, command: &Command<'_, C>) -> Result<Pass, Fault> {
-        command.handler.check_ready()?;
+    async fn run_pass(&self, command: &Command<'_, C>) -> Result<Pass, Fault> {
+        contain_now(|| command.handler.check_ready())??;
         let mut loaded = self.store.load(command.lookup()).await?;
         let end = match History::of(command, &loaded.outcomes, loaded.reply.take()) {
             History::New => {
-                // The age is judged after the load, since the outcome may have been purged while the command waited.
+                // The age is checked after the load. Otherwise the outcome could be purged between the two, and an old
+                // command would look new.
                 check_age(&self.node, &*self.store, command.key.request_id, command.issued_at).await?;
                 return self.decide(command, loaded).await;
             }
-            History::Decided(outcome) if command.reply_to.is_some() => {
+            History::SameCommand(outcome) if command.reply_to.is_some() => {
                 // The new request gets a reply of its own, with the stored answer.
                 let rows = self.reply_row(command, &outcome)?;
                 return self.commit(command, None, rows, Handled::Duplicate).await;
             }
-            History::Decided(outcome) if outcome.version.is_some() => End::Stored(Handled::Duplicate),
-            History::Decided(rejection) => End::Refused(stored_refusal(&rejection)?),
-            History::Replied(envelope) => End::Replied(envelope),
+            History::SameCommand(outcome) if outcome.version.is_some() => End::Done(Handled::Duplicate),
+            History::SameCommand(rejection) => End::Refused(stored_refusal(&rejection)?),
+            History::SameRequest(envelope) => End::ResendReply(envelope),
             History::Conflict(refusal) => End::Refused(refusal),
         };
         Ok(Pass::Ended(end))
@@ -201,7 +203,8 @@ impl<C: Collection> CommandPipeline<C> {
         cx.request.now = self.node.clock.now();
         cx.ids = Ids::derived_from(decision_id, loaded.secret);
 
-        let deciding = command.handler.decide(&cx, loaded.state, loaded_version, command.payload.clone());
+        let deciding =
+            async { command.handler.decide(&cx, loaded.state, loaded_version, command.payload.clone()).await };
         let decision = match contain(self.node.limits.handler_timeout, deciding).await? {
             Ok(decision) => decision,
             Err(Failure::Refused(refusal)) => return self.reject(command, loaded_version, refusal).await,
@@ -236,9 +239,9 @@ impl<C: Collection> CommandPipeline<C> {
     /// command succeed.
     async fn reject(&self, command: &Command<'_, C>, loaded_version: u64, refusal: Refusal) -> Result<Pass, Fault> {
         if command.reply_to.is_none() {
-            // Nobody is told of a one-way command's rejection, so it is not stored, and a replay may yet succeed. No
-            // commit checks the version, then. It is checked here, since another replica may have applied a duplicate
-            // of this command, and the handler have judged the state that this left.
+            // A one-way command's rejection is not stored, so that a replay may yet succeed. Without a commit, nothing has
+            // checked the version. Check it here: another replica may just have applied this same command, which would
+            // make our rejection false.
             let is_current = self.store.load(command.lookup()).await?.version == loaded_version;
             return Ok(if is_current { Pass::Ended(End::Refused(refusal)) } else { Pass::LostRace });
         }
@@ -250,7 +253,7 @@ impl<C: Collection> CommandPipeline<C> {
 
     /// Step 6: commit, and only then publish.
     ///
-    /// If the commit's answer is lost, this returns an error and publishes nothing. Any rows that were committed are
+    /// If the commit's confirmation is lost, this returns an error and publishes nothing. Any rows that were committed are
     /// found by the relay's polling when their lease runs out.
     async fn commit(
         &self,
@@ -270,7 +273,7 @@ impl<C: Collection> CommandPipeline<C> {
         Ok(match self.store.commit(commit).await? {
             CommitResult::Committed => {
                 to_send.into_iter().for_each(|row| self.relay.send_now(row));
-                Pass::Ended(End::Stored(handled))
+                Pass::Ended(End::Done(handled))
             }
             CommitResult::LostRace => Pass::LostRace,
             CommitResult::Refused(refusal) => Pass::Ended(End::Refused(refusal)),
@@ -286,7 +289,10 @@ impl<C: Collection> CommandPipeline<C> {
         };
         let mut new = self.staging.row(command.key.request_id, reply_to.address, envelope)?;
         new.row.caller = command.key.caller.to_string();
-        new.reply = Some(ReplyTerms { lifetime: reply_to.time_left(), intent: command.intent(&outcome.fingerprint) });
+        new.reply = Some(ReplyTerms {
+            lifetime: reply_to.time_left(),
+            command_identity: command.command_identity(&outcome.fingerprint),
+        });
         Ok(vec![new])
     }
 }

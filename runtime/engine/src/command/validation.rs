@@ -34,7 +34,7 @@ impl<'a, C: Collection> Command<'a, C> {
         reply_to: Option<&'a ReplyTo<'a>>,
         now: Timestamp,
     ) -> Result<Self, Refusal> {
-        let request_context = metadata::context(request.caller, metadata, reply_to.is_some(), now)?;
+        let request_context = metadata::handler_context(request.caller, metadata, reply_to.is_some(), now)?;
         let command_id = metadata::uuid(&metadata.command_id, "command_id")?;
         if !is_aggregate_id(&metadata.aggregate_id) {
             return Err(Refusal::invalid_argument("metadata.aggregate_id", ID_RULE));
@@ -82,7 +82,7 @@ impl<'a, C: Collection> Command<'a, C> {
     }
 
     /// What a stored reply remembers of its request, so that the reuse of a request id can be told from a repeat.
-    pub(super) fn intent(&self, fingerprint: &[u8]) -> Vec<u8> {
+    pub(super) fn command_identity(&self, fingerprint: &[u8]) -> Vec<u8> {
         [self.key.command_id.as_bytes(), fingerprint].concat()
     }
 
@@ -90,7 +90,7 @@ impl<'a, C: Collection> Command<'a, C> {
     pub(super) fn outcome(&self, version: Option<u64>, answer: Vec<u8>) -> Outcome {
         Outcome {
             fingerprint: self.fingerprint.0.clone(),
-            request: self.payload.clone(),
+            payload: self.payload.clone(),
             version,
             answer: answer.into(),
         }

@@ -7,7 +7,7 @@ mod sender;
 mod turns;
 mod worker;
 
-pub(crate) use contain::contain;
+pub(crate) use contain::{contain, contain_now};
 pub(crate) use outage::{Setback, WorkQueue, check_age};
 pub(crate) use retry::Unfinished;
 pub(crate) use sender::{Inadmissible, verified_sender};

@@ -1,4 +1,5 @@
-//! Whose fault a failure is. A message uses an attempt only if the cause may lie in that message.
+//! Whose fault a failure is. A message has one attempt more than `retry_seconds` has waits, and is then dead-lettered.
+//! It uses one up only if the cause may lie in that message.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use symbolon_core::{Fault, Timestamp, Uuid};
 use tokio::time::Instant;
 
 use crate::backoff::Backoff;
-use crate::clock::until;
+use crate::clock::since;
 use crate::node::Node;
 use crate::ports::{Collection, Outbox, ReceiptKey, Store, StoreError};
 use crate::registry::NotYet;
@@ -21,10 +22,10 @@ pub(crate) enum Setback {
     Failed(Fault),
     /// Its aggregate, its subscription or a lock is busy.
     Busy,
-    /// Its handler needs something that is not there yet, such as a copy's first load.
+    /// Its handler needs something that is not there yet, such as a read model's first checkpoint.
     NotYet,
     /// This replica does not know its kind or its subscription. A newer one may.
-    Unknown,
+    UnknownKind,
     /// The database has been failing for as long as a delivery may be held.
     Outage,
 }
@@ -60,7 +61,7 @@ impl WorkQueue {
                 Cause::NotYet => return Err(Setback::NotYet),
                 Cause::Outage => Some(fault.to_string()),
                 // A ping tells whether the database is away, or only this message has trouble.
-                cause @ (Cause::BrokenConnection | Cause::Unclear) => match self.outbox.ping().await {
+                cause @ (Cause::BrokenConnection | Cause::OtherTransient) => match self.outbox.ping().await {
                     Err(error) => Some(error.to_string()),
                     Ok(()) if cause == Cause::BrokenConnection && broken_connections < MAX_BROKEN_CONNECTIONS => None,
                     Ok(()) => return Err(Setback::Failed(fault)),
@@ -79,15 +80,15 @@ impl WorkQueue {
         }
     }
 
-    /// Waiting by pings keeps an effect from running again and again while the database is away.
+    /// It pings, and does not run the step again, since a step may act on the outside world.
     async fn until_database_answers(&self, outage_began: Instant, backoff: &mut Backoff) -> Result<(), Setback> {
         loop {
             backoff.wait().await;
-            // The broker takes back a delivery that is held too long, and dead-letters a message after eleven such
-            // times. So we give up first, and replace it with a fresh copy. If the consumer has been lost already,
-            // there is nothing to replace, and the worker waits for us before it takes the message again.
-            let is_still_held = self.node.readiness.is_up(&self.name);
-            let is_overdue = is_still_held && outage_began.elapsed() >= self.node.limits.handler_timeout;
+            // Give up before the broker's consumer timeout, which counts towards the message's delivery limit. If the
+            // consumer is lost already, the broker has taken the message back, so keep waiting: while readiness is
+            // blocked, the worker does not take it again.
+            let consumer_is_alive = self.node.readiness.is_up(&self.name);
+            let is_overdue = consumer_is_alive && outage_began.elapsed() >= self.node.limits.handler_timeout;
             if is_overdue || self.node.draining.is_cancelled() {
                 return Err(Setback::Outage);
             }
@@ -102,8 +103,8 @@ impl WorkQueue {
 enum Cause {
     /// A permanent fault.
     Message,
-    /// A passing fault that says nothing of the database, such as a handler that ran out of time.
-    Unclear,
+    /// A transient fault that says nothing of the database, such as a handler that ran out of time.
+    OtherTransient,
     BrokenConnection,
     Outage,
     NotYet,
@@ -128,7 +129,7 @@ impl Cause {
                 None => error.source(),
             };
         }
-        Self::Unclear
+        Self::OtherTransient
     }
 }
 
@@ -139,7 +140,7 @@ pub(crate) async fn check_age<C: Collection>(
     id: Uuid,
     sent_at: Timestamp,
 ) -> Result<(), Fault> {
-    let age = until(node.clock.now(), sent_at);
+    let age = since(sent_at, node.clock.now());
     if age <= node.limits.retention || store.has_receipt(ReceiptKey::age_override(id)).await? {
         return Ok(());
     }

@@ -1,7 +1,11 @@
-//! What becomes of a message that could not be finished: it is tried again later, or dead-lettered.
+//! What becomes of a message that could not be finished. It goes one of three ways:
 //!
-//! Either way a copy is made under our own name, with the sender, the subscription and the attempts in headers. The
-//! original is acknowledged only once that copy is safe, in the outbox or in a queue.
+//! - into the outbox, from where the relay returns it to its queue after a wait (`postpone`);
+//! - straight to the end of its queue, if the database is away (`requeue`);
+//! - to the dead queue, once it has used all its attempts.
+//!
+//! Each way, a copy is made under our own login, with the sender, the subscription and the attempts in headers. The
+//! original is acknowledged only once that copy is safe.
 
 use std::time::Duration;
 
@@ -16,9 +20,10 @@ use crate::telemetry::{Blocked, Handled, trace, truncated};
 
 /// How often a message may meet a replica that does not know it, before that uses up attempts. Its kind or its
 /// subscription may have been removed for good.
-const MAX_PASSES: usize = 20;
-/// How long a message waits the first time that it uses no attempt.
+const MAX_UNKNOWN_DELIVERIES: usize = 20;
+/// How long a postponed message waits. After `SHORT_WAITS` in a row, each is twice as long as the last.
 const FIRST_WAIT: Duration = Duration::from_secs(1);
+const SHORT_WAITS: usize = 30;
 const LONGEST_WAIT: Duration = Duration::from_secs(16);
 
 /// A command or an event that passed the receiver's checks, and could not be finished.
@@ -35,27 +40,28 @@ pub(crate) struct Unfinished<'a> {
 impl Unfinished<'_> {
     /// Returns once the delivery may be acknowledged.
     pub(crate) async fn set_aside(&self, setback: Setback) -> Handled {
-        let passes = self.count(headers::PASSES);
+        let unknown_deliveries = self.count(headers::PASSES);
         match setback {
             Setback::Failed(fault) => return self.use_attempt(&fault).await,
             Setback::Busy => self.postpone(self.copy([]), FIRST_WAIT).await,
             Setback::NotYet => self.wait_longer().await,
-            Setback::Unknown if passes < MAX_PASSES => {
-                self.postpone(self.copy([(headers::PASSES, (passes + 1).to_string())]), FIRST_WAIT).await;
+            Setback::UnknownKind if unknown_deliveries < MAX_UNKNOWN_DELIVERIES => {
+                self.postpone(self.copy([(headers::PASSES, (unknown_deliveries + 1).to_string())]), FIRST_WAIT).await;
             }
-            Setback::Unknown => {
+            Setback::UnknownKind => {
                 let unknown = Fault::passing("this replica does not know the kind or the subscription yet");
                 return self.use_attempt(&unknown).await;
             }
             Setback::Outage => self.requeue().await,
         }
-        Handled::Delayed
+        Handled::Postponed
     }
 
-    /// What it waits for may take days, as a rollback can. So it comes back less and less often.
+    /// What it waits for usually takes seconds, but may take days, as a rollback can. So after a while it comes back less
+    /// and less often.
     async fn wait_longer(&self) {
         let earlier_waits = self.count(headers::WAITS);
-        let wait = FIRST_WAIT.saturating_mul(1 << earlier_waits.min(16)).min(LONGEST_WAIT);
+        let wait = FIRST_WAIT.saturating_mul(1 << earlier_waits.saturating_sub(SHORT_WAITS).min(16)).min(LONGEST_WAIT);
         self.postpone(self.copy([(headers::WAITS, earlier_waits.saturating_add(1).to_string())]), wait).await;
     }
 
@@ -82,7 +88,7 @@ impl Unfinished<'_> {
 
     /// The number in a header. It is trusted only on our own retry, so a replay starts from 0.
     fn count(&self, header: &str) -> usize {
-        let is_retry = self.message.exchange == names::due_exchange(self.queue.node.context());
+        let is_retry = self.message.exchange == names::due_exchange(self.queue.node.context_name());
         self.message.headers.get(header).filter(|_| is_retry).and_then(|count| count.parse().ok()).unwrap_or(0)
     }
 
@@ -95,7 +101,7 @@ impl Unfinished<'_> {
             .extend([headers::ATTEMPTS, headers::PASSES].map(|name| (name.to_owned(), self.count(name).to_string())));
         headers.extend(changed.map(|(name, value)| (name.to_owned(), value)));
         Message {
-            exchange: names::due_exchange(self.queue.node.context()),
+            exchange: names::due_exchange(self.queue.node.context_name()),
             routing_key: self.queue.name.clone(),
             headers,
             ..self.message.clone()
@@ -147,7 +153,7 @@ impl Unfinished<'_> {
         let cause = match self.queue.node.broker.publish(copy.clone()).await {
             Published::Routed => return Ok(()),
             Published::Returned => "the broker has no route for it; run `symbolon-admin provision`".to_owned(),
-            Published::NotSent(cause) | Published::Unknown(cause) => cause,
+            Published::NotSent(cause) | Published::Unconfirmed(cause) => cause,
         };
         let reason = format!("a message cannot be put in `{}`: {cause}", copy.routing_key);
         Err(self.queue.node.readiness.block(&self.queue.name, reason))

@@ -49,8 +49,8 @@ impl Inadmissible {
             message_id,
             "a message was refused and dead-lettered"
         );
-        node.metrics.count_refused(reason);
-        Verdict::Reject
+        node.metrics.count_inadmissible(reason);
+        Verdict::DeadLetter
     }
 }
 
@@ -60,15 +60,16 @@ pub(crate) fn verified_sender<'a>(node: &Node, message: &'a Message) -> Result<&
         return Err(Inadmissible::TooLarge);
     }
     let publisher = node.context_of(&message.user_id).ok_or(Inadmissible::NoSender)?;
-    // Only a context itself can write to its exchange. Under its name but by another way, somebody has rerouted it.
+    // Only a context itself can write to its exchange. Its login on a message from any other exchange means that
+    // somebody has rerouted the message, except in the two cases below.
     if message.exchange == names::out_exchange(publisher) {
         return Ok(publisher);
     }
     // The two other ways in are our own retry and an operator's replay. No other context can write to either.
-    let is_retry = message.exchange == names::due_exchange(node.context());
-    let is_replay = message.exchange == names::replay_exchange(node.context());
+    let is_retry = message.exchange == names::due_exchange(node.context_name());
+    let is_replay = message.exchange == names::replay_exchange(node.context_name());
     // A copy that we made ourselves names the original sender in a header.
-    let original_sender = message.headers.get(headers::CALLER).filter(|_| publisher == node.context());
+    let original_sender = message.headers.get(headers::CALLER).filter(|_| publisher == node.context_name());
     match original_sender {
         Some(sender) if is_retry || is_replay => Ok(sender),
         None if is_replay => Ok(publisher),

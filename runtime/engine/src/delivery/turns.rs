@@ -9,10 +9,10 @@ use crate::manifest::Name;
 use crate::mutex::locked;
 
 /// A collection and an aggregate's id, or a subscription and an event's id.
-type Key = (Name, String);
+type TurnKey = (Name, String);
 
 pub(crate) struct Turns {
-    lines: Mutex<HashMap<Key, Line>>,
+    lines: Mutex<HashMap<TurnKey, Line>>,
     longest_line: usize,
 }
 
@@ -26,7 +26,7 @@ struct Line {
 /// Dropping it lets the next message go.
 pub(crate) struct Turn<'a> {
     turns: &'a Turns,
-    key: Key,
+    key: TurnKey,
     _lock: Option<OwnedMutexGuard<()>>,
 }
 

@@ -43,7 +43,7 @@ impl<P: Pipeline> Worker<P> {
         let node = &self.node;
         let queue = self.pipeline.queue();
         let open_consumer = async || {
-            // Each consumer that is lost counts against its messages, so none is opened while one of them is blocked.
+            // Losing a consumer raises its messages' delivery counts. So none is opened while a message is blocked.
             node.readiness.until_unblocked(queue).await;
             node.broker.consume(queue).await
         };

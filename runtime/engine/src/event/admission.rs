@@ -69,7 +69,7 @@ impl Admission {
             return Err(Inadmissible::WrongType);
         }
 
-        let context = self.node.context();
+        let context = self.node.context_name();
         let visibility = opened.metadata.visibility;
         let is_misdeclared = recognised.as_ref().is_some_and(|(kind, _)| visibility != kind.visibility as i32);
         let is_anothers_private = *self.owner != *context && visibility != Visibility::Public as i32;

@@ -65,7 +65,7 @@ impl<C: Collection> EventPipeline<C> {
         store: &Arc<dyn Store<C>>,
         relay: &Arc<Relay>,
     ) -> Self {
-        let name = names::work_queue(node.context(), &owner, Role::Event);
+        let name = names::work_queue(node.context_name(), &owner, Role::Event);
         let slots_each = usize::from(node.limits.concurrency) / subscriptions.len().max(1);
         Self {
             node: Arc::clone(node),
@@ -89,11 +89,13 @@ impl<C: Collection> EventPipeline<C> {
         let only_for = admitted.only_for;
         let unfinished = Unfinished { queue: &self.runner.queue, message, sender: owner, subscription: only_for };
 
-        let Some((kind, payload)) = admitted.recognised else { return unfinished.set_aside(Setback::Unknown).await };
+        let Some((kind, payload)) = admitted.recognised else {
+            return unfinished.set_aside(Setback::UnknownKind).await;
+        };
         let is_for = |each: &Subscription<C>| each.key == kind.key && only_for.is_none_or(|name| *name == *each.name);
         let subscriptions: Vec<_> = self.subscriptions.iter().filter(|(each, _)| is_for(each)).collect();
         if subscriptions.is_empty() {
-            return unfinished.set_aside(Setback::Unknown).await;
+            return unfinished.set_aside(Setback::UnknownKind).await;
         }
         let event = match Event::validate(admitted.metadata, payload, self.node.clock.now()) {
             Ok(event) => event,

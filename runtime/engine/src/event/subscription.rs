@@ -1,7 +1,7 @@
 //! One event in one subscription.
 //!
 //! As with a command, the handler holds no connection. Its output is committed together with a receipt, and a receipt
-//! can be inserted only once. So the commit can safely be repeated, also when its answer was lost.
+//! can be inserted only once. So the commit can safely be repeated, also when its confirmation was lost.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::delivery::{Setback, Turns, WorkQueue, check_age, contain};
 use crate::ids::derived_id;
 use crate::manifest::Name;
 use crate::outbox::{Origin, Relay, Staging};
-use crate::ports::{Collection, Consumption, ConsumptionResult, NewRow, Projected, ReceiptKey, Store};
+use crate::ports::{Collection, EventCommit, EventCommitResult, NewRow, Projected, ReceiptKey, Store};
 use crate::registry::{Output, Subscription};
 use crate::telemetry::Handled;
 
@@ -44,7 +44,7 @@ impl<C: Collection> Runner<C> {
         let receipt = ReceiptKey { id: event.cx.event_id, subscription: subscription.name.clone() };
         let was_handled = || self.queue.retry_through_outage(|| self.store.has_receipt(receipt.clone()));
 
-        // Only an effect looks for its receipt first. Nobody sees any other handler run twice, so it saves the look-up.
+        // Only an effect looks for its receipt first. Other handlers change nothing outside, so they rely on the commit.
         let mut _turn = None;
         if subscription.is_effect {
             _turn = self.effect_turns.take(subscription.name.clone(), &event.cx.event_id.to_string()).await;
@@ -53,7 +53,7 @@ impl<C: Collection> Runner<C> {
             }
         }
         match self.queue.retry_through_outage(|| self.run_handler(subscription, receipt.clone(), event)).await {
-            Ok(consumption) => self.commit(Arc::new(consumption)).await,
+            Ok(commit) => self.commit(Arc::new(commit)).await,
             // A duplicate that fails is no dead letter, since the event has taken effect.
             Err(Setback::Failed(_)) if was_handled().await? => Ok(Handled::Duplicate),
             Err(setback) => Err(setback),
@@ -65,16 +65,20 @@ impl<C: Collection> Runner<C> {
         subscription: &Subscription<C>,
         receipt: ReceiptKey,
         event: &Event,
-    ) -> Result<Consumption<C>, Fault> {
+    ) -> Result<EventCommit<C>, Fault> {
         let node = &*self.queue.node;
         check_age(node, &*self.store, event.cx.event_id, event.cx.occurred_at).await?;
-        let idempotency_key = derived_id(event.cx.event_id, &[node.context(), &subscription.name]);
+        let idempotency_key = derived_id(event.cx.event_id, &[node.context_name(), &subscription.name]);
         let cx = EventContext { idempotency_key, now: node.clock.now(), ..event.cx.clone() };
 
-        let output =
-            contain(node.limits.handler_timeout, subscription.handler.handle(&cx, event.payload.clone())).await??;
+        let handling = async { subscription.handler.handle(&cx, event.payload.clone()).await };
+        let output = contain(node.limits.handler_timeout, handling).await??;
 
         match output {
+            // What a subscription stages takes its event's position, which two messages of one sort cannot share.
+            Output::Staged(staged) if staged.events.len() > 1 || staged.updates.len() > 1 => {
+                Err(Fault::permanent("a subscription may stage only one event, and only one update"))
+            }
             Output::Staged(staged) => {
                 let origin = Origin {
                     id: idempotency_key,
@@ -86,7 +90,7 @@ impl<C: Collection> Runner<C> {
                     correlation_id: &cx.correlation_id,
                     causation_id: cx.event_id,
                 };
-                Ok(Consumption { receipt, rows: self.staging.rows(&origin, staged)?, projected: None })
+                Ok(EventCommit { receipt, rows: self.staging.rows(&origin, staged)?, projected: None })
             }
             Output::Projection(change) => {
                 let no_read_model = || Fault::permanent("the subscription gave a projection, but has no read model");
@@ -97,20 +101,20 @@ impl<C: Collection> Runner<C> {
                     position: event.position,
                     change,
                 };
-                Ok(Consumption { receipt, rows: Vec::new(), projected: Some(projected) })
+                Ok(EventCommit { receipt, rows: Vec::new(), projected: Some(projected) })
             }
         }
     }
 
-    async fn commit(&self, consumption: Arc<Consumption<C>>) -> Result<Handled, Setback> {
+    async fn commit(&self, commit: Arc<EventCommit<C>>) -> Result<Handled, Setback> {
         for _ in 0..MAX_LOST_RACES {
-            match self.queue.retry_through_outage(|| self.store.consume(Arc::clone(&consumption))).await? {
-                ConsumptionResult::Committed => {
-                    consumption.rows.iter().filter_map(NewRow::to_send_now).for_each(|row| self.relay.send_now(row));
+            match self.queue.retry_through_outage(|| self.store.commit_event(Arc::clone(&commit))).await? {
+                EventCommitResult::Committed => {
+                    commit.rows.iter().filter_map(NewRow::to_send_now).for_each(|row| self.relay.send_now(row));
                     return Ok(Handled::Ok);
                 }
-                ConsumptionResult::Duplicate => return Ok(Handled::Duplicate),
-                ConsumptionResult::LostRace => {}
+                EventCommitResult::Duplicate => return Ok(Handled::Duplicate),
+                EventCommitResult::LostRace => {}
             }
         }
         Err(Setback::Busy)

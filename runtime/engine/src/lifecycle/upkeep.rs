@@ -9,7 +9,7 @@ use crate::backoff::Backoff;
 use crate::clock::MAX_CLOCK_LEAD;
 use crate::manifest::Name;
 use crate::node::Node;
-use crate::ports::{Collection, HandlerList, Store};
+use crate::ports::{Collection, Store, SubscriptionList};
 
 const HANDLERS_INTERVAL: Duration = Duration::from_secs(60);
 const BACKLOG_INTERVAL: Duration = Duration::from_secs(5);
@@ -23,20 +23,24 @@ pub(super) fn start<C: Collection>(node: Arc<Node>, store: Arc<dyn Store<C>>, su
     Arc::clone(&node).spawn_work(async move {
         let store = &*store;
         let all = async {
-            tokio::join!(record_handlers(&node, store, subscriptions), watch_backlog(&node, store), purge(&node, store))
+            tokio::join!(
+                record_subscriptions(&node, store, subscriptions),
+                watch_backlog(&node, store),
+                purge(&node, store)
+            )
         };
         node.draining.run_until_cancelled(all).await;
     });
 }
 
 /// It is repeated, since a replica of another release may have recorded a subscription of ours as dropped.
-async fn record_handlers<C: Collection>(node: &Node, store: &dyn Store<C>, subscriptions: Vec<(Name, Name)>) {
+async fn record_subscriptions<C: Collection>(node: &Node, store: &dyn Store<C>, subscriptions: Vec<(Name, Name)>) {
     let mut is_starting = true;
     let mut backoff = Backoff::short();
     loop {
         let handlers =
-            HandlerList { subscriptions: subscriptions.clone(), retention: node.limits.retention, is_starting };
-        if store.record_handlers(handlers).await.is_ok() {
+            SubscriptionList { subscriptions: subscriptions.clone(), retention: node.limits.retention, is_starting };
+        if store.record_subscriptions(handlers).await.is_ok() {
             is_starting = false;
             node.readiness.set_up(HANDLERS);
             sleep(HANDLERS_INTERVAL).await;

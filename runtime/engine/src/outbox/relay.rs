@@ -17,7 +17,7 @@ use super::{REALTIME, postponed};
 use crate::backoff::{Backoff, jittered};
 use crate::mutex::locked;
 use crate::node::Node;
-use crate::ports::{Attempt, Claimed, FailedAttempt, LEASE, Message, Outbox, Published, Row, Updates};
+use crate::ports::{Claimed, FailedAttempt, LEASE, Message, Outbox, PublishAttempt, Published, Row, Updates};
 
 /// Rows that are being sent from memory may take this much, and each counts as at least one unit.
 const MEMORY_BYTES: usize = 64 << 20;
@@ -102,18 +102,19 @@ impl Relay {
 
     /// Makes one attempt at a row, and records it.
     async fn send(&self, row: Row) -> BrokerWas {
-        let mut attempt = Attempt { id: row.id, caller: row.caller.clone(), generation: row.generation, failure: None };
+        let mut attempt =
+            PublishAttempt { id: row.id, caller: row.caller.clone(), generation: row.generation, failure: None };
         let is_update = row.routing_key == REALTIME;
-        let is_retry = postponed::is_postponed(&row);
+        let is_postponed = postponed::is_postponed(&row);
 
         let published = match timeout(LEASE, self.publish(row)).await {
             Ok(published) => published,
-            Err(_) => Published::Unknown("it was not confirmed in time".to_owned()),
+            Err(_) => Published::Unconfirmed("it was not confirmed in time".to_owned()),
         };
 
         let broker_is_away = !is_update && matches!(published, Published::NotSent(_));
         // A back-off that grew while the broker was away would keep the row waiting long after its return.
-        let wait = if broker_is_away || is_retry { SHORTEST_WAIT } else { back_off(attempt.generation) };
+        let wait = if broker_is_away || is_postponed { SHORTEST_WAIT } else { back_off(attempt.generation) };
         let (result, failure) = match published {
             Published::Routed if is_update && matches!(self.updates, Updates::Drop) => ("no_centrifugo", None),
             Published::Routed => ("published", None),
@@ -122,7 +123,7 @@ impl Relay {
                 Some(FailedAttempt { error: "no queue is bound for it".to_owned(), wait, in_doubt: false }),
             ),
             Published::NotSent(error) => ("not_sent", Some(FailedAttempt { error, wait, in_doubt: false })),
-            Published::Unknown(error) => ("unknown", Some(FailedAttempt { error, wait, in_doubt: true })),
+            Published::Unconfirmed(error) => ("unknown", Some(FailedAttempt { error, wait, in_doubt: true })),
         };
         self.node.metrics.count_outbox_attempt(result);
         attempt.failure = failure;
@@ -139,14 +140,14 @@ impl Relay {
             Updates::SendTo(browsers) => browsers.publish(row.body).await,
             Updates::Drop => Published::Routed,
             Updates::Wait => {
-                let variable = names::variable(self.node.context(), "CENTRIFUGO_URL");
+                let variable = names::variable(self.node.context_name(), "CENTRIFUGO_URL");
                 Published::NotSent(format!("{variable} is not set; give it a URL, or `off`"))
             }
         }
     }
 
     fn message(&self, row: Row) -> Message {
-        let context = self.node.context();
+        let context = self.node.context_name();
         if postponed::is_postponed(&row) {
             return postponed::to_message(context, row);
         }

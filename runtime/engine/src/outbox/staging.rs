@@ -79,7 +79,7 @@ impl Staging {
     }
 
     fn allowed_kind(&self, key: &str, role: Role) -> Result<&Kind, Fault> {
-        self.allowed.get(key).filter(|kind| kind.role == role).ok_or_else(|| not_allowed(self.node.context(), key))
+        self.allowed.get(key).filter(|kind| kind.role == role).ok_or_else(|| not_allowed(self.node.context_name(), key))
     }
 
     fn event_row(&self, origin: &Origin<'_>, id: Uuid, offset: u32, event: EncodedEvent) -> Result<NewRow, Fault> {
@@ -131,7 +131,8 @@ impl Staging {
             return Err(Fault::permanent("a channel must be 1 to 255 visible ASCII characters; see `Realtime::on`"));
         }
         // Centrifugo drops an update whose `version` is not above the last one with the same `version_epoch`. So only
-        // updates whose revisions can be compared share one: those of one handler, aggregate, epoch and index.
+        // updates whose revisions can be compared share one: those of one handler, aggregate, epoch and index. It is
+        // Centrifugo's name for a group of updates, and is not the database's epoch.
         let position = origin.position;
         let epoch_and_index = format!("{} {}", position.epoch, position.index.saturating_add(offset));
         let version_epoch =

@@ -58,7 +58,7 @@ pub enum Published {
     /// It was not handed to the broker.
     NotSent(String),
     /// A queue may have it.
-    Unknown(String),
+    Unconfirmed(String),
 }
 
 /// How a delivery is settled with the broker.
@@ -67,7 +67,7 @@ pub enum Verdict {
     /// The broker forgets it.
     Acknowledge,
     /// The broker moves it to the dead queue.
-    Reject,
+    DeadLetter,
 }
 
 /// A message from a queue. One that is never settled comes again after its consumer closes.

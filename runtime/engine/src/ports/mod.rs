@@ -8,9 +8,9 @@ mod store_error;
 
 pub use broker::{Broker, BrokerError, Consumer, Delivery, Headers, Message, Published, Verdict};
 pub use browsers::{Browsers, Updates};
-pub use outbox::{Attempt, Backlog, Claimed, FailedAttempt, LEASE, NewRow, Outbox, ReplyTerms, Row};
+pub use outbox::{Backlog, Claimed, FailedAttempt, LEASE, NewRow, Outbox, PublishAttempt, ReplyTerms, Row};
 pub use store::{
-    Collection, CommandKey, Commit, CommitResult, Consumption, ConsumptionResult, HandlerList, Loaded, Lookup,
-    NewOutcome, Outcome, Position, Projected, ReceiptKey, Store, StoredReply, StreamState,
+    Collection, CommandKey, Commit, CommitResult, EventCommit, EventCommitResult, Loaded, Lookup, NewOutcome, Outcome,
+    Position, Projected, ReceiptKey, Store, StoredReply, StreamState, SubscriptionList,
 };
 pub use store_error::{StoreError, StoreFuture, unstorable};

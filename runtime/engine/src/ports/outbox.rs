@@ -16,7 +16,7 @@ pub const LEASE: Duration = Duration::from_secs(5);
 pub struct Row {
     /// The message's id. A reply has the id of its request.
     pub id: Uuid,
-    /// For a reply, the context that it goes to, since two callers may choose one request id. Otherwise empty.
+    /// For a reply, the caller that it goes to, since two callers may choose one request id. Any other row has none.
     pub caller: String,
     /// A kind's key, a reply address, a work queue's name, or `realtime`.
     pub routing_key: String,
@@ -45,7 +45,7 @@ pub struct ReplyTerms {
     /// How long the reply is worth sending.
     pub lifetime: Duration,
     /// The command id and the fingerprint of the request that it answers.
-    pub intent: Vec<u8>,
+    pub command_identity: Vec<u8>,
 }
 
 impl NewRow {
@@ -65,7 +65,7 @@ pub struct Claimed {
 }
 
 /// One attempt to publish a row.
-pub struct Attempt {
+pub struct PublishAttempt {
     /// The row's [`Row::id`].
     pub id: Uuid,
     /// The row's [`Row::caller`].
@@ -97,7 +97,7 @@ pub struct Backlog {
 
 /// The part of a database that the relay uses. All times are on the database's clock.
 pub trait Outbox: Send + Sync {
-    /// Commits a row that has a `wait`, on its own. Adding it again changes nothing.
+    /// Commits a row that has a `wait`, on its own, as a postponed message needs. Adding it again changes nothing.
     fn add_timer(&self, timer: NewRow) -> StoreFuture<'_, ()>;
 
     /// Returns when a row may be due. A store that cannot tell returns after a while.
@@ -107,7 +107,7 @@ pub trait Outbox: Send + Sync {
     fn claim(&self) -> StoreFuture<'_, Option<Vec<Claimed>>>;
 
     /// Marks a row as published, or sets the time of its next attempt.
-    fn record_attempt(&self, attempt: Attempt) -> StoreFuture<'_, ()>;
+    fn record_attempt(&self, attempt: PublishAttempt) -> StoreFuture<'_, ()>;
 
     /// Measures what is waiting.
     fn backlog(&self) -> StoreFuture<'_, Backlog>;

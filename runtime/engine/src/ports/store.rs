@@ -72,7 +72,7 @@ pub struct Outcome {
     /// A hash of what the command asked for.
     pub fingerprint: Vec<u8>,
     /// The payload as it arrived, so that its fingerprint can be made again under a later contract.
-    pub request: Bytes,
+    pub payload: Bytes,
     /// The aggregate's version after a success. `None` for a rejection.
     pub version: Option<u64>,
     /// The encoded response, or `RequestError`.
@@ -84,7 +84,7 @@ pub struct StoredReply {
     /// Where it was sent.
     pub address: String,
     /// The command id and the fingerprint of the request that it answers.
-    pub intent: Vec<u8>,
+    pub command_identity: Vec<u8>,
     /// Its envelope.
     pub body: Bytes,
 }
@@ -120,7 +120,7 @@ pub enum CommitResult {
     Committed,
     /// Somebody else changed the aggregate, answered the command or held a lock first. Nothing was written.
     LostRace,
-    /// The context's own save said no, or a value cannot be stored. Nothing was written.
+    /// The service's code for its own table refused the change, or a value cannot be stored. Nothing was written.
     Refused(Refusal),
 }
 
@@ -141,8 +141,8 @@ impl ReceiptKey {
 }
 
 /// What one subscription made of one event. All of it is committed with the receipt, or none.
-pub struct Consumption<C: Collection> {
-    /// If it exists already, no row is staged and no increment is added.
+pub struct EventCommit<C: Collection> {
+    /// If it exists already, no row is staged and a `Projection::Add` is not applied.
     pub receipt: ReceiptKey,
     /// What the handler staged.
     pub rows: Vec<NewRow>,
@@ -169,15 +169,15 @@ pub struct Projected<C: Collection> {
 pub struct Position {
     /// The epoch of its owner's database.
     pub epoch: u64,
-    /// The aggregate's version when the event was committed.
+    /// The aggregate's version when the event was committed. Subscribers call that a revision.
     pub revision: u64,
     /// Its place among the events of that version.
     pub index: u32,
 }
 
-/// What became of a [`Consumption`].
+/// What became of a [`EventCommit`].
 #[derive(Debug, PartialEq)]
-pub enum ConsumptionResult {
+pub enum EventCommitResult {
     /// All of it is durable.
     Committed,
     /// The receipt exists already. Only a state or a removal with a greater position was written.
@@ -197,7 +197,7 @@ pub struct StreamState<S> {
 }
 
 /// What a replica handles. `symbolon-admin recover` reads the record of it.
-pub struct HandlerList {
+pub struct SubscriptionList {
     /// Each subscription's name, and its event's key.
     pub subscriptions: Vec<(Name, Name)>,
     /// How long the replica keeps receipts and outcomes.
@@ -222,13 +222,13 @@ pub trait Store<C: Collection>: Outbox {
     fn has_receipt(&self, key: ReceiptKey) -> StoreFuture<'_, bool>;
 
     /// Writes a subscription's result in one transaction.
-    fn consume(&self, consumption: Arc<Consumption<C>>) -> StoreFuture<'_, ConsumptionResult>;
+    fn commit_event(&self, commit: Arc<EventCommit<C>>) -> StoreFuture<'_, EventCommitResult>;
 
     /// Reads one id of a read model, in each stream that has it.
     fn read_projected(&self, collection: C, id: String) -> StoreFuture<'_, Vec<StreamState<C::State>>>;
 
     /// Adds to the record of what the context handles.
-    fn record_handlers(&self, handlers: HandlerList) -> StoreFuture<'_, ()>;
+    fn record_subscriptions(&self, handlers: SubscriptionList) -> StoreFuture<'_, ()>;
 
     /// Deletes one small batch of what is older than `retention`, and says how many rows that was.
     fn purge(&self, retention: Duration) -> StoreFuture<'_, u64>;

@@ -15,14 +15,14 @@ pub enum StoreError {
     /// The database is away, read-only, full, unmigrated or without grants. No message is to blame.
     Outage(String),
     /// The cause is unknown, so trying again may work.
-    Passing(String),
+    Transient(String),
     /// The database refuses this message's data.
     Permanent(String),
 }
 
 impl fmt::Display for StoreError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Disconnected(cause) | Self::Outage(cause) | Self::Passing(cause) | Self::Permanent(cause)) = self;
+        let (Self::Disconnected(cause) | Self::Outage(cause) | Self::Transient(cause) | Self::Permanent(cause)) = self;
         f.write_str(cause)
     }
 }
@@ -38,7 +38,7 @@ impl From<StoreError> for Fault {
 
 impl From<Fault> for StoreError {
     fn from(fault: Fault) -> Self {
-        if fault.is_passing() { Self::Passing(fault.to_string()) } else { Self::Permanent(fault.to_string()) }
+        if fault.is_passing() { Self::Transient(fault.to_string()) } else { Self::Permanent(fault.to_string()) }
     }
 }
 

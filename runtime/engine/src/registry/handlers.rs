@@ -105,7 +105,7 @@ pub struct EncodedCommand {
     pub due: Option<Timestamp>,
 }
 
-/// The cause of a passing fault that is not the message's: something that its handler needs is not there yet. The
+/// The cause of a transient fault that is not the message's: something that its handler needs is not there yet. The
 /// message is postponed, and uses no attempt.
 #[derive(Debug)]
 pub struct NotYet(pub String);
@@ -123,7 +123,7 @@ pub trait Observer: Send + Sync {
     /// Called for each valid event, before any subscription handles it.
     fn on_event(&self, owner: &str, position: Position);
 
-    /// Offered each message that `owner` really sent. If it returns a future, the message is its own and no event, and
-    /// is acknowledged when that future ends.
+    /// Offered each message that `owner` really sent. Returning a future claims the message: no subscription sees it,
+    /// and it is acknowledged when that future ends.
     fn intercept<'a>(&'a self, owner: &str, message: &'a Message) -> Option<BoxFuture<'a, ()>>;
 }

@@ -80,7 +80,7 @@ impl Admission {
         Self {
             node: Arc::clone(node),
             role,
-            key_prefix: names::key(node.context(), role, ""),
+            key_prefix: names::key(node.context_name(), role, ""),
             numbers: kinds.values().map(|offered| offered.kind.number).collect(),
             kinds,
         }
@@ -101,7 +101,7 @@ impl Admission {
         let handled = trace::continued(trace::extract(&message.headers), span(&admitted), process(admitted)).await;
         self.node.metrics.count_message(key, handled, started.elapsed());
         match handled {
-            Handled::Expired | Handled::Undeliverable => Verdict::Reject,
+            Handled::Expired | Handled::Undeliverable => Verdict::DeadLetter,
             // For any other that is not finished, a copy has been put aside.
             _ => Verdict::Acknowledge,
         }
@@ -129,7 +129,7 @@ impl Admission {
         let is_private = recognised.as_ref().is_some_and(|request| request.kind.visibility == Visibility::Private);
         let has_valid_address = match message.reply_to.as_str() {
             "" => self.role == Role::Command,
-            address => !is_private && is_reply_address(address, sender, self.node.context()),
+            address => !is_private && is_reply_address(address, sender, self.node.context_name()),
         };
         if !has_valid_address {
             return Err(Inadmissible::ReplyAddress);

@@ -28,7 +28,7 @@ pub(crate) fn time(time: Option<symbolon_wire::prost_types::Timestamp>, field: &
 }
 
 /// What a handler is told about a request. One that `awaits_reply` must have a deadline.
-pub(crate) fn context(
+pub(crate) fn handler_context(
     caller: &Granted,
     metadata: &CommandMetadata,
     awaits_reply: bool,

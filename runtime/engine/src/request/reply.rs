@@ -59,7 +59,7 @@ impl<'a> ReplyTo<'a> {
             let mut backoff = Backoff::short();
             loop {
                 let reply = Message::reply(
-                    self.node.context(),
+                    self.node.context_name(),
                     self.address,
                     self.request_id,
                     trace::current(),
@@ -68,7 +68,7 @@ impl<'a> ReplyTo<'a> {
                 match self.node.broker.publish(reply).await {
                     Published::Routed => return true,
                     Published::Returned => return false,
-                    Published::NotSent(cause) | Published::Unknown(cause) => {
+                    Published::NotSent(cause) | Published::Unconfirmed(cause) => {
                         tracing::debug!(cause, "a reply is not confirmed yet");
                     }
                 }

@@ -12,7 +12,7 @@ pub(crate) enum Handled {
     /// Its caller was told no.
     Refused(Code),
     /// It comes again later, and has used no attempt.
-    Delayed,
+    Postponed,
     /// It comes again later, and has used an attempt.
     Retried,
     /// A query whose caller had stopped waiting.
@@ -29,7 +29,7 @@ impl Handled {
             Self::Duplicate => "duplicate",
             Self::Ok => "OK",
             Self::Refused(code) => code.name(),
-            Self::Delayed => "delayed",
+            Self::Postponed => "delayed",
             Self::Retried => "retried",
             Self::Expired => "expired",
             Self::Undeliverable => "undeliverable",

@@ -104,7 +104,7 @@ impl Metrics {
         self.subscriptions.get_or_create(&labels).inc();
     }
 
-    pub(crate) fn count_refused(&self, reason: &'static str) {
+    pub(crate) fn count_inadmissible(&self, reason: &'static str) {
         self.messages_refused.get_or_create(&[("reason", Label::Fixed(reason))]).inc();
     }
 

@@ -1,4 +1,4 @@
-//! Why a replica is not ready.
+//! Why a replica is not ready. It also controls the flow of work: a worker opens no consumer while its queue is blocked.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -34,7 +34,8 @@ impl Batching {
     ) -> UnboundedSender<T> {
         let (submit, mut waiting) = unbounded_channel();
         tokio::spawn(async move {
-            let (turns, mut paced_until) = (Arc::new(Semaphore::new(self.at_once)), Instant::now());
+            let turns = Arc::new(Semaphore::new(self.at_once));
+            let mut paced_until = Instant::now();
             while let Ok(turn) = Arc::clone(&turns).acquire_owned().await
                 && let Some(first) = waiting.recv().await
             {
@@ -64,7 +65,8 @@ impl Batching {
     ) -> Vec<T> {
         // Tokio runs the task that was woken last first. Those that are ready may have more to add.
         tokio::task::yield_now().await;
-        let (mut bytes, mut batch) = (size(&first), vec![first]);
+        let mut bytes = size(&first);
+        let mut batch = vec![first];
         while batch.len() < self.members && bytes < self.bytes {
             let next = match waiting.try_recv() {
                 Err(_) if Instant::now() < due => timeout_at(due, waiting.recv()).await.ok().flatten(),
@@ -90,7 +92,8 @@ mod tests {
 
     /// Each member is a size and the pause after it. Gives each batch's start in ms, and its length.
     async fn batches(batching: Batching, takes_ms: u32, members: &[(usize, u32)]) -> Vec<(u128, usize)> {
-        let ((seen, mut batches), began) = (unbounded_channel(), Instant::now());
+        let (seen, mut batches) = unbounded_channel();
+        let began = Instant::now();
         let run = move |batch: Vec<usize>| {
             seen.send((began.elapsed().as_millis(), batch.len())).unwrap();
             sleep(MILLISECOND * takes_ms)

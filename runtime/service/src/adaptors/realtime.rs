@@ -65,7 +65,7 @@ async fn send(request: RequestBuilder, mut jobs: Vec<Job>) {
     for (place, (update, done)) in jobs.into_iter().enumerate() {
         let _ = done.send(match &answer {
             Ok(answer) => outcome(answer, place, &update),
-            Err(cause) => Published::Unknown(cause.clone()),
+            Err(cause) => Published::Unconfirmed(cause.clone()),
         });
     }
 }
@@ -79,7 +79,7 @@ fn outcome(answer: &Value, place: usize, update: &[u8]) -> Published {
             Published::NotSent(format!("Centrifugo refused it with error {}", error["code"].as_u64().unwrap_or(0)))
         }
         None if reply.is_object() => Published::Routed,
-        None => Published::Unknown("Centrifugo's answer has no reply for it".to_owned()),
+        None => Published::Unconfirmed("Centrifugo's answer has no reply for it".to_owned()),
     }
 }
 

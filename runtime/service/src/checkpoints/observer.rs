@@ -11,7 +11,7 @@ use symbolon_wire::checkpoint::CheckpointMarker;
 use symbolon_wire::names;
 use tokio::sync::watch;
 
-use crate::storage::{Consumption, Store};
+use crate::storage::{EventCommit, Store};
 
 /// The greatest epoch that each owner's events have carried. An owner that is missing has epoch 0.
 pub(super) type Epochs = HashMap<String, u64>;
@@ -54,7 +54,7 @@ impl QueueObserver {
     async fn store_marker(&self, message: &Message) {
         let Ok(marker) = CheckpointMarker::decode(message.body.clone()) else { return };
         let Ok(id) = marker.checkpoint_id.parse() else { return };
-        let consumption = Consumption { receipt: marker_receipt(id), rows: Vec::new(), projected: None };
-        let _ = self.store.consume(Arc::new(consumption)).await;
+        let commit = EventCommit { receipt: marker_receipt(id), rows: Vec::new(), projected: None };
+        let _ = self.store.commit_event(Arc::new(commit)).await;
     }
 }

@@ -25,7 +25,7 @@ pub type Lookup = ports::Lookup<Collection>;
 pub type Loaded = ports::Loaded<State>;
 /// The engine's `Commit`, for these collections.
 pub type Commit = ports::Commit<Collection>;
-/// The engine's `Consumption`, for these collections.
-pub type Consumption = ports::Consumption<Collection>;
+/// The engine's `EventCommit`, for these collections.
+pub type EventCommit = ports::EventCommit<Collection>;
 /// The engine's `Projected`, for these collections.
 pub type Projected = ports::Projected<Collection>;

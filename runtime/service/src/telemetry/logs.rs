@@ -48,6 +48,7 @@ pub(crate) fn install(
 
 /// A formatted message, such as `unwrap`'s, may quote a payload. A literal one cannot.
 fn log_panic(panic: &std::panic::PanicHookInfo<'_>) {
-    let (literal, at) = (panic.payload().downcast_ref::<&str>(), panic.location().map(tracing::field::display));
+    let literal = panic.payload().downcast_ref::<&str>();
+    let at = panic.location().map(tracing::field::display);
     tracing::error!(literal, at, "a panic");
 }

@@ -54,8 +54,9 @@ pub(crate) struct ListPlansUseCase {
 
 impl ListPlansHandler for ListPlansUseCase {
     async fn list_plans(&self, cx: &QueryContext, query: ListPlans) -> Result<PlanList, HandlerError> {
-        let (teacher_id, student_id, after_id) =
-            (&cx.require_actor()?.id, query.student_id.as_deref(), query.page_token.as_deref().unwrap_or_default());
+        let teacher_id = &cx.require_actor()?.id;
+        let student_id = query.student_id.as_deref();
+        let after_id = query.page_token.as_deref().unwrap_or_default();
         if student_id.is_some_and(|id| !is_student_id(id)) {
             return Ok(PlanList::default());
         }
@@ -102,7 +103,8 @@ impl SavePlanHandler for SavePlanUseCase {
         plan: &mut Repository<Plan>,
         command: SavePlan,
     ) -> Result<PlanReceipt, HandlerError<SavePlanRejection>> {
-        let (teacher_id, SavePlan { student_id, items, note }) = (cx.require_actor()?.id.clone(), command);
+        let teacher_id = cx.require_actor()?.id.clone();
+        let SavePlan { student_id, items, note } = command;
         if plan.get().is_some_and(|plan| plan.teacher_id != teacher_id) {
             return Err(Refusal::permission_denied("this is another teacher's plan").into());
         }

@@ -15,7 +15,7 @@ use symbolon_engine::ports::BrokerError;
 
 use crate::Settings;
 
-pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const BROKER_TIMEOUT: Duration = Duration::from_secs(10);
 /// A broker that is starting may never answer, where it would answer the next attempt at once.
 const OPERATION_TIMEOUT: Duration = Duration::from_secs(3);
 /// A blocked connection never answers a close.
@@ -40,7 +40,7 @@ impl Endpoint {
                 return Err(format!("must log in as `{user}`; check it and SYMBOLON_DEPLOYMENT"));
             }
             uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
-            uri.query.connection_timeout.get_or_insert(PATIENCE.as_secs() * 1000);
+            uri.query.connection_timeout.get_or_insert(BROKER_TIMEOUT.as_secs() * 1000);
             Ok(uri)
         };
         let nodes: Vec<_> = node_urls(url).map(node).collect::<Result<_, _>>()?;
@@ -58,7 +58,8 @@ impl Endpoint {
 
     /// Tries each node once.
     pub(super) async fn connect(&self, purpose: &str) -> Result<Connection, BrokerError> {
-        let (mut at, mut left) = (self.preferred.load(Ordering::Relaxed), self.nodes.len());
+        let mut at = self.preferred.load(Ordering::Relaxed);
+        let mut left = self.nodes.len();
         loop {
             let connected = self.connect_to(&self.nodes[at], purpose).await;
             left -= 1;
@@ -77,7 +78,7 @@ impl Endpoint {
         let connecting = async {
             Connection::connect_uri_with_config(node.clone(), properties, tls, lapin::runtime::default_runtime()?).await
         };
-        within(PATIENCE, connecting).await.map_err(|error| {
+        within(BROKER_TIMEOUT, connecting).await.map_err(|error| {
             let is_refused = ["ACCESS_REFUSED", "NOT_ALLOWED"].iter().any(|refusal| error.cause.contains(refusal));
             // A connection limit is reported as a refusal too, but passes when another connection closes.
             let is_at_limit = error.cause.contains("connection limit");
@@ -136,7 +137,8 @@ impl Shared {
 
     /// All that waited for one attempt share its failure, so that they do not pile up behind it.
     pub(super) async fn get(&self) -> Result<Arc<Connection>, BrokerError> {
-        let (asked, mut failure) = (Instant::now(), self.opening.lock().await);
+        let asked = Instant::now();
+        let mut failure = self.opening.lock().await;
         if let Some(connection) = self.open() {
             return Ok(connection);
         }

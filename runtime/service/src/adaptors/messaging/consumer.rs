@@ -11,7 +11,7 @@ use lapin::{Channel, Connection};
 use symbolon_core::BoxFuture;
 use tokio::time::timeout;
 
-use super::connection::{self, CLOSE_TIMEOUT, PATIENCE, describe, promptly, within};
+use super::connection::{self, BROKER_TIMEOUT, CLOSE_TIMEOUT, describe, promptly, within};
 use super::properties::{incoming, short};
 use super::settler::Settler;
 use symbolon_engine::ports::{BrokerError, Consumer, Delivery};
@@ -44,7 +44,8 @@ pub(super) async fn replies(
     address: &str,
 ) -> Result<Box<dyn Consumer>, BrokerError> {
     promptly(async {
-        let (channel, name) = (connection.create_channel().await?, short(address)?);
+        let channel = connection.create_channel().await?;
+        let name = short(address)?;
         let private = QueueDeclareOptions { exclusive: true, auto_delete: true, ..Default::default() };
         channel.queue_declare(name.clone(), private, FieldTable::default()).await?;
         // Consuming comes first, so that the queue goes with its channel if the binding is refused.
@@ -90,7 +91,7 @@ impl Consumer for AmqpConsumer {
 
     fn raise_prefetch(&mut self, more: u16) -> BoxFuture<'_, ()> {
         Box::pin(async move {
-            match within(PATIENCE, subscribe(&self.channel, &self.queue, more)).await {
+            match within(BROKER_TIMEOUT, subscribe(&self.channel, &self.queue, more)).await {
                 Ok(stream) => {
                     self.streams.push(stream);
                     self.work.iter().for_each(|(_, settler)| settler.raise_prefetch(more));

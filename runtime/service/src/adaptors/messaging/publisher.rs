@@ -50,10 +50,10 @@ impl Publisher {
         if self.connection.is_blocked() {
             return Published::NotSent("the broker is short of memory or disk, and blocks publishers".to_owned());
         }
-        let (queue, (done, outcome)) =
-            (if message.is_background { &self.unhurried } else { &self.awaited }, oneshot::channel());
+        let queue = if message.is_background { &self.unhurried } else { &self.awaited };
+        let (done, outcome) = oneshot::channel();
         let _ = queue.send((message, done));
-        outcome.await.unwrap_or_else(|_| Published::Unknown("the service is stopping".to_owned()))
+        outcome.await.unwrap_or_else(|_| Published::Unconfirmed("the service is stopping".to_owned()))
     }
 }
 
@@ -77,8 +77,8 @@ impl Channels {
                     let again = is_shared && self.connection.is_open();
                     let outcome = match if again { self.publish(&mut alone).await } else { Ok(Vec::new()) } {
                         Ok(outcomes) if outcomes == [Published::Routed] => Published::Routed,
-                        Ok(_) => Published::Unknown(cause.clone()),
-                        Err(own_cause) => Published::Unknown(own_cause),
+                        Ok(_) => Published::Unconfirmed(cause.clone()),
+                        Err(own_cause) => Published::Unconfirmed(own_cause),
                     };
                     let _ = alone.pop().map(|(_, done)| done.send(outcome));
                 }
@@ -112,7 +112,7 @@ impl Channels {
         let user = self.connection.endpoint.user();
         let confirms = join_all(batch.iter().map(|(message, _)| confirm(&channel, message, user)));
         let Ok(confirms) = timeout(CONFIRM_TIMEOUT, confirms).await else {
-            return Ok(vec![Published::Unknown("the broker did not confirm it in time".to_owned()); batch.len()]);
+            return Ok(vec![Published::Unconfirmed("the broker did not confirm it in time".to_owned()); batch.len()]);
         };
         // A return may have gone to a confirm that failed.
         let confirms = confirms.into_iter().collect::<Result<Vec<_>, _>>().map_err(|error| describe(&error))?;
@@ -131,7 +131,7 @@ impl Channels {
             _ if was_returned(message) => Published::Returned,
             true => Published::Routed,
             // A full queue refuses, but so does one that loses its leader after taking the message.
-            false => Published::Unknown("the queue did not confirm it; it may be full".to_owned()),
+            false => Published::Unconfirmed("the queue did not confirm it; it may be full".to_owned()),
         };
         Ok(batch.iter().zip(accepted).map(outcome).collect())
     }
@@ -139,6 +139,7 @@ impl Channels {
 
 async fn confirm(channel: &Channel, message: &Message, user: &str) -> lapin::Result<Confirmation> {
     let options = BasicPublishOptions { mandatory: true, immediate: false };
-    let (exchange, key) = (short(&message.exchange)?, short(&message.routing_key)?);
+    let exchange = short(&message.exchange)?;
+    let key = short(&message.routing_key)?;
     channel.basic_publish(exchange, key, options, &message.body, outgoing(message, user)?).await?.await
 }

@@ -82,16 +82,21 @@ impl Drop for Settler {
 }
 
 async fn settle(channel: Channel, window: watch::Sender<Window>) {
-    let (mut watched, mut earliest, mut is_closing) = (window.subscribe(), Instant::now(), false);
+    let mut watched = window.subscribe();
+    let mut earliest = Instant::now();
+    let mut is_closing = false;
     // A channel's tags count up from 1, so a gap is a delivery still being handled.
-    let (mut all_settled_to, mut settled_beyond) = (0, BTreeSet::new());
+    let mut all_settled_to = 0;
+    let mut settled_beyond = BTreeSet::new();
     while !is_closing {
         let _ = watched.wait_for(Window::has_news).await;
         let _ = timeout_at(earliest, watched.wait_for(Window::is_urgent)).await;
         tokio::task::yield_now().await;
-        let (mut verdicts, mut acknowledged) = (Vec::new(), Vec::new());
+        let mut verdicts = Vec::new();
+        let mut acknowledged = Vec::new();
         change(&window, |window| {
-            (verdicts, is_closing) = (std::mem::take(&mut window.verdicts), window.is_closing);
+            verdicts = std::mem::take(&mut window.verdicts);
+            is_closing = window.is_closing;
             window.held -= verdicts.len();
         });
         earliest = Instant::now() + PACE;
@@ -101,7 +106,7 @@ async fn settle(channel: Channel, window: watch::Sender<Window>) {
             match verdict {
                 Verdict::Acknowledge => acknowledged.push(tag),
                 // From RabbitMQ 4.3 a nack does not count towards the delivery limit.
-                Verdict::Reject => drop(channel.basic_reject(tag, BasicRejectOptions { requeue: false }).await),
+                Verdict::DeadLetter => drop(channel.basic_reject(tag, BasicRejectOptions { requeue: false }).await),
             }
         }
         while settled_beyond.remove(&(all_settled_to + 1)) {

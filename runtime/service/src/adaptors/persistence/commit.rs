@@ -23,7 +23,7 @@ impl Work for Commits {
     type Result = CommitResult;
 
     fn bytes(commit: &Commit) -> usize {
-        let stored = outcome(commit).map_or(0, |outcome| outcome.request.len() + outcome.answer.len());
+        let stored = outcome(commit).map_or(0, |outcome| outcome.payload.len() + outcome.answer.len());
         stored
             + document(commit).map_or(0, |(_, json)| json.len())
             + commit.rows.iter().map(|new| new.row.body.len()).sum::<usize>()
@@ -117,7 +117,7 @@ async fn write(connection: &mut PgConnection, commits: &[Commit]) -> Result<Vec<
         .bind(column(commits, |commit| &*commit.command.caller))
         .bind(column(commits, |commit| commit.command.command_id))
         .bind(column(commits, |commit| outcome(commit).map(|outcome| &outcome.fingerprint[..])))
-        .bind(column(commits, |commit| outcome(commit).map(|outcome| &outcome.request[..])))
+        .bind(column(commits, |commit| outcome(commit).map(|outcome| &outcome.payload[..])))
         .bind(column(commits, |commit| outcome(commit)?.version.map(u64::cast_signed)))
         .bind(column(commits, |commit| outcome(commit).map(|outcome| &outcome.answer[..])))
         .bind(column(&rows, |(member, _)| *member))
@@ -127,7 +127,7 @@ async fn write(connection: &mut PgConnection, commits: &[Commit]) -> Result<Vec<
         .bind(column(&rows, |(_, new)| stored_headers(&new.row)))
         .bind(column(&rows, |(_, new)| &new.row.body[..]))
         .bind(column(&rows, |(_, new)| new.reply.as_ref().map(|reply| reply.lifetime.as_secs_f64())))
-        .bind(column(&rows, |(_, new)| new.reply.as_ref().map(|reply| &reply.intent[..])))
+        .bind(column(&rows, |(_, new)| new.reply.as_ref().map(|reply| &reply.command_identity[..])))
         .bind(LEASE.as_secs_f64())
         .bind(column(&rows, |(_, new)| new.wait.map(|wait| wait.as_secs_f64())))
         .fetch_all(connection)

@@ -11,14 +11,14 @@ use super::error::Error;
 use super::read_model::AnyModel;
 use super::table::by_table;
 use super::transaction::{begin, finish};
-use crate::storage::{Consumption, Projected};
-use symbolon_engine::ports::{ConsumptionResult, LEASE, Position, ReceiptKey, StoreError};
+use crate::storage::{EventCommit, Projected};
+use symbolon_engine::ports::{EventCommitResult, LEASE, Position, ReceiptKey, StoreError};
 
-pub(super) struct Consumptions;
+pub(super) struct EventCommits;
 
-impl Work for Consumptions {
-    type Member = Arc<Consumption>;
-    type Result = ConsumptionResult;
+impl Work for EventCommits {
+    type Member = Arc<EventCommit>;
+    type Result = EventCommitResult;
 
     fn bytes(member: &Self::Member) -> usize {
         document(member).map_or(0, |(_, json)| json.len())
@@ -28,7 +28,7 @@ impl Work for Consumptions {
     fn run(
         connection: &mut PgConnection,
         members: Arc<Vec<Self::Member>>,
-    ) -> BoxFuture<'_, Result<Vec<ConsumptionResult>, Error>> {
+    ) -> BoxFuture<'_, Result<Vec<EventCommitResult>, Error>> {
         Box::pin(async move {
             let has_own_table =
                 members.iter().flat_map(|member| &member.projected).any(|each| each.collection.own_table.is_some());
@@ -40,14 +40,14 @@ impl Work for Consumptions {
                 write(connection, &members).await?
             };
             Ok(column(&written, |each| {
-                if each.is_first { ConsumptionResult::Committed } else { ConsumptionResult::Duplicate }
+                if each.is_first { EventCommitResult::Committed } else { EventCommitResult::Duplicate }
             }))
         })
     }
 
-    fn failed(error: Error) -> Result<ConsumptionResult, StoreError> {
+    fn failed(error: Error) -> Result<EventCommitResult, StoreError> {
         match error {
-            Error::LostRace => Ok(ConsumptionResult::LostRace),
+            Error::LostRace => Ok(EventCommitResult::LostRace),
             error => Err(error.into_store_error()),
         }
     }
@@ -71,7 +71,7 @@ fn position(projected: &Projected) -> Position {
     if is_increment(projected) { Position::default() } else { projected.position }
 }
 
-fn document(member: &Consumption) -> Option<(i32, &str)> {
+fn document(member: &EventCommit) -> Option<(i32, &str)> {
     match &member.projected.as_ref()?.change {
         Projection::Replace(state) => stored_document(state),
         _ => None,
@@ -80,7 +80,7 @@ fn document(member: &Consumption) -> Option<(i32, &str)> {
 
 async fn write_with_own_tables(
     connection: &mut PgConnection,
-    members: &[Arc<Consumption>],
+    members: &[Arc<EventCommit>],
 ) -> Result<Vec<Written>, Error> {
     let written = write(connection, members).await?;
     let changes = members.iter().zip(&written).filter_map(|(member, written)| {
@@ -94,7 +94,7 @@ async fn write_with_own_tables(
     Ok(written)
 }
 
-async fn write(connection: &mut PgConnection, members: &[Arc<Consumption>]) -> Result<Vec<Written>, Error> {
+async fn write(connection: &mut PgConnection, members: &[Arc<EventCommit>]) -> Result<Vec<Written>, Error> {
     let rows: Vec<_> =
         (1_i64..).zip(members).flat_map(|(place, member)| member.rows.iter().map(move |new| (place, new))).collect();
     let changes = column(members, |member| member.projected.as_ref());
@@ -121,7 +121,7 @@ async fn write(connection: &mut PgConnection, members: &[Arc<Consumption>]) -> R
         .fetch_all(connection)
         .await?;
     let mut written = vec![Written::default(); members.len()];
-    for (place, is_first, is_newest) in results {
+    for (place, is_newest, is_first) in results {
         written[place as usize - 1] = Written { is_first, is_newest };
     }
     Ok(written)

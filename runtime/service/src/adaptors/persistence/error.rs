@@ -20,7 +20,7 @@ pub(super) enum Error {
 impl Error {
     pub(super) fn into_store_error(self) -> StoreError {
         match self {
-            Self::LostRace => StoreError::Passing("the database gave up on a lock or a conflict".to_owned()),
+            Self::LostRace => StoreError::Transient("the database gave up on a lock or a conflict".to_owned()),
             Self::Refused(refusal) => StoreError::Permanent(refusal.to_string()),
             Self::Schema(cause) => StoreError::Outage(format!("{cause}; run `symbolon-admin migrate --check`")),
             Self::Store(error) => error,
@@ -53,9 +53,9 @@ impl From<sqlx::Error> for Error {
                 return Self::Schema(error.to_string());
             }
             // Any other message of a decoder may quote the value.
-            ColumnDecode { index, .. } => StoreError::Passing(format!("column {index} does not fit its Rust type")),
-            Decode(_) => StoreError::Passing("a value does not fit its Rust type".to_owned()),
-            _ => StoreError::Passing(error.to_string()),
+            ColumnDecode { index, .. } => StoreError::Transient(format!("column {index} does not fit its Rust type")),
+            Decode(_) => StoreError::Transient("a value does not fit its Rust type".to_owned()),
+            _ => StoreError::Transient(error.to_string()),
         })
     }
 }
@@ -101,6 +101,6 @@ fn from_sqlstate(refused: &PgDatabaseError) -> Error {
         ("28" | "3D" | "53" | "58" | "F0", _) | (_, "25006") => StoreError::Outage(text),
         _ if code.starts_with("57P") => StoreError::Outage(text),
 
-        _ => StoreError::Passing(text),
+        _ => StoreError::Transient(text),
     })
 }

@@ -4,11 +4,11 @@ use sqlx::PgConnection;
 
 use super::columns::column;
 use super::error::Error;
-use symbolon_engine::ports::HandlerList;
+use symbolon_engine::ports::SubscriptionList;
 
 /// A longer retention period does not bring back the receipts that were deleted under the shorter one. So `since` moves
 /// up to the oldest time that they still cover.
-pub(super) async fn record(connection: &mut PgConnection, handlers: HandlerList) -> Result<(), Error> {
+pub(super) async fn record(connection: &mut PgConnection, handlers: SubscriptionList) -> Result<(), Error> {
     let statement = "WITH handler AS (
             SELECT * FROM unnest($1::text[], $2::text[]) h (subscription, kind) UNION SELECT '', ''
         ), dropped AS (

@@ -70,12 +70,12 @@ fn read(row: &PgRow, loaded: &mut Loaded) -> sqlx::Result<()> {
     loaded.version = version("version")?.unwrap_or(0);
     loaded.state = document(row.try_get("schema")?, row.try_get("state")?);
     if let Some(address) = row.try_get("address")? {
-        loaded.reply = Some(StoredReply { address, intent: bytes("intent")?, body: bytes("reply")?.into() });
+        loaded.reply = Some(StoredReply { address, command_identity: bytes("intent")?, body: bytes("reply")?.into() });
     }
     if let Some(fingerprint) = row.try_get("fingerprint")? {
         loaded.outcomes.push(Outcome {
             fingerprint,
-            request: bytes("request")?.into(),
+            payload: bytes("request")?.into(),
             version: version("outcome_version")?,
             answer: bytes("answer")?.into(),
         });

@@ -9,7 +9,7 @@ use symbolon_core::{BoxFuture, Uuid};
 use super::batch::Work;
 use super::columns::{column, stored_headers};
 use super::error::Error;
-use symbolon_engine::ports::{Attempt, Backlog, Claimed, LEASE, NewRow, Row};
+use symbolon_engine::ports::{Backlog, Claimed, LEASE, NewRow, PublishAttempt, Row};
 
 const CLAIM_ROWS: i32 = 512;
 const CLAIM_BYTES: i64 = 16 << 20;
@@ -64,12 +64,12 @@ impl Work for Timers {
 pub(super) struct Attempts;
 
 impl Work for Attempts {
-    type Member = Attempt;
+    type Member = PublishAttempt;
     type Result = ();
 
     const PACE: Duration = Duration::from_millis(50);
 
-    fn run(connection: &mut PgConnection, attempts: Arc<Vec<Attempt>>) -> BoxFuture<'_, Result<Vec<()>, Error>> {
+    fn run(connection: &mut PgConnection, attempts: Arc<Vec<PublishAttempt>>) -> BoxFuture<'_, Result<Vec<()>, Error>> {
         Box::pin(async move {
             sqlx::query("SELECT symbolon.settle($1, $2, $3, $4, $5, $6)")
                 .bind(column(&attempts, |each| each.id))

@@ -6,14 +6,14 @@ use std::time::Duration;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use symbolon_core::BoxFuture;
 use symbolon_engine::ports::{
-    Attempt, Backlog, Claimed, CommitResult, ConsumptionResult, HandlerList, NewRow, Outbox, ReceiptKey, Store,
-    StoreFuture, StreamState,
+    Backlog, Claimed, CommitResult, EventCommitResult, NewRow, Outbox, PublishAttempt, ReceiptKey, Store, StoreFuture,
+    StreamState, SubscriptionList,
 };
 
 use super::batch::Batcher;
 use super::connection::{self, Pool};
 use super::{commit, consume, handlers, load, outbox, projected, purge};
-use crate::storage::{Collection, Commit, Consumption, Loaded, Lookup, State};
+use crate::storage::{Collection, Commit, EventCommit, Loaded, Lookup, State};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -24,7 +24,7 @@ pub struct Postgres {
     loads: Batcher<load::Loads>,
     commits: Batcher<commit::Commits>,
     receipts: Batcher<consume::Receipts>,
-    consumptions: Batcher<consume::Consumptions>,
+    event_commits: Batcher<consume::EventCommits>,
     projected_reads: Batcher<projected::ProjectedReads>,
     timers: Batcher<outbox::Timers>,
     attempts: Batcher<outbox::Attempts>,
@@ -42,7 +42,7 @@ impl Postgres {
             loads: Batcher::start(&pool),
             commits: Batcher::start(&pool),
             receipts: Batcher::start(&pool),
-            consumptions: Batcher::start(&pool),
+            event_commits: Batcher::start(&pool),
             projected_reads: Batcher::start(&pool),
             timers: Batcher::start(&pool),
             attempts: Batcher::start(&pool),
@@ -64,15 +64,15 @@ impl Store<Collection> for Postgres {
         Box::pin(self.receipts.submit(key))
     }
 
-    fn consume(&self, consumption: Arc<Consumption>) -> StoreFuture<'_, ConsumptionResult> {
-        Box::pin(self.consumptions.submit(consumption))
+    fn commit_event(&self, commit: Arc<EventCommit>) -> StoreFuture<'_, EventCommitResult> {
+        Box::pin(self.event_commits.submit(commit))
     }
 
     fn read_projected(&self, collection: Collection, id: String) -> StoreFuture<'_, Vec<StreamState<State>>> {
         Box::pin(self.projected_reads.submit(projected::Wanted { collection, id }))
     }
 
-    fn record_handlers(&self, handlers: HandlerList) -> StoreFuture<'_, ()> {
+    fn record_subscriptions(&self, handlers: SubscriptionList) -> StoreFuture<'_, ()> {
         connection::run(&self.pool, |connection| Box::pin(handlers::record(connection, handlers)))
     }
 
@@ -98,7 +98,7 @@ impl Outbox for Postgres {
         connection::run(&self.pool, |connection| Box::pin(outbox::claim(connection)))
     }
 
-    fn record_attempt(&self, attempt: Attempt) -> StoreFuture<'_, ()> {
+    fn record_attempt(&self, attempt: PublishAttempt) -> StoreFuture<'_, ()> {
         Box::pin(self.attempts.submit(attempt))
     }
 
