@@ -80,7 +80,9 @@ class Subscriber:
 
 
 class _Delivery:
-    def __init__(self, subscriber: Subscriber, link: Link, delays: DelayQueue, message: AbstractIncomingMessage) -> None:
+    def __init__(
+        self, subscriber: Subscriber, link: Link, delays: DelayQueue, message: AbstractIncomingMessage
+    ) -> None:
         self.subscriber, self.link, self.delays, self.message = subscriber, link, delays, message
         self.settings, self.owner = subscriber.settings, subscriber.owner
         self.headers = {name: value for name, value in message.headers.items() if isinstance(value, str)}
