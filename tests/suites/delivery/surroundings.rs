@@ -180,6 +180,26 @@ async fn a_delivery_is_not_held_through_an_outage_for_longer_than_a_handler_may_
 }
 
 #[tokio::test]
+async fn a_full_queue_goes_on_after_an_outage() {
+    let real = Real::testbed().await;
+    let peer = symbolon_runtime::adaptors::Amqp::new(PEER.context, &real.settings(&PEER)).unwrap();
+    join_all((0..10).map(|_| publish(&peer, Raw::bump("", now(), bump(1, Plain)).sealed()))).await;
+    let full = json!({"pattern": "commands$", "definition": {"max-length": 2, "overflow": "reject-publish"}});
+    real.api.put(&["policies", &real.deployment.name, "full"], full).await.unwrap();
+    real.execute("ALTER FUNCTION symbolon.load RENAME TO away").await;
+    let service = testbed::service_of(Manifest { retry_seconds: &[], ..TESTBED }, &Probe::new()).limits(|limits| {
+        limits.concurrency = 1;
+        limits.handler_timeout = Duration::from_millis(200);
+    });
+    let _owner = real.start(service).await;
+
+    let waits_in_outbox = async || real.count("symbolon.outbox WHERE routing_key = 'testbed.commands'").await > 0;
+    eventually("a copy that the queue has refused", waits_in_outbox).await;
+    real.execute("ALTER FUNCTION symbolon.away RENAME TO load").await;
+    eventually("every command", async || real.count("symbolon.outcomes").await == 10).await;
+}
+
+#[tokio::test]
 async fn answered_commands_survive_a_crash_though_the_default_is_not_to_wait_for_the_disk() {
     let mut database = Postgres::start(None).await.unwrap();
     let real = Real::on(&repository().join("tests/owners"), &required(URL_VARIABLE), &database.admin_url).await;
