@@ -47,6 +47,10 @@ pub(crate) async fn run(builds: bool) -> Vec<Measured> {
     for owners in [5, 50] {
         write_system(project, owners);
         fs::remove_dir_all(project.join("generated")).unwrap();
+        // `migrate` needs each context's folder, even an empty one.
+        for owner in 0..owners {
+            fs::create_dir_all(project.join(format!("services/owner{owner}"))).unwrap();
+        }
         let mut took = vec![seconds(symbolon(project).arg("gen")).await, seconds(symbolon(project).arg("arch")).await];
         let mut real = Real::unprovisioned(project, &required(URL_VARIABLE));
         for step in ["migrate", "provision", "provision"] {
