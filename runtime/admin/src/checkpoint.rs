@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use symbolon_core::Uuid;
-use symbolon_runtime::checkpoints::Progress;
-use symbolon_runtime::checkpoints::Wanted;
+use symbolon_runtime::checkpoints::{Progress, Wanted};
 use symbolon_wire::Role;
 use symbolon_wire::checkpoint::{MAX_IDS, Session};
 

@@ -64,6 +64,18 @@ impl Management {
         self.send(Method::GET, path, None).await
     }
 
+    /// What [`set_parameter`](Self::set_parameter) stored. `None` if that is missing or is not a `T`.
+    pub(crate) async fn parameter<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let found = self.find(&["global-parameters", name]).await?;
+        Ok(found.and_then(|parameter| serde_json::from_str(parameter["value"].as_str()?).ok()))
+    }
+
+    /// Stores a global parameter, which outlasts any virtual host. It is kept as text, since the broker reshapes nested
+    /// JSON.
+    pub(crate) async fn set_parameter(&self, name: &str, value: Value) -> Result<()> {
+        self.put(&["global-parameters", name], serde_json::json!({"name": name, "value": value.to_string()})).await
+    }
+
     /// Creates or replaces it.
     pub async fn put(&self, path: &[&str], body: Value) -> Result<()> {
         self.expect(Method::PUT, path, Some(body)).await.map(drop)

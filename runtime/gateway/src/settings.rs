@@ -56,7 +56,7 @@ impl Settings {
         let jwks_url = jwks_url
             .ok_or_else(|| StartError::new(format!("{} must be an https:// URL, or http:// on loopback", needed[0])))?;
         let secret_variable = variable("CENTRIFUGO_TOKEN_SECRET");
-        let centrifugo_secret = get(&variable("CENTRIFUGO_TOKEN_SECRET"));
+        let centrifugo_secret = get(&secret_variable);
         if centrifugo_secret.as_ref().is_some_and(|secret| secret.len() < SHORTEST_SECRET) {
             return Err(StartError::new(format!("{secret_variable} must have at least {SHORTEST_SECRET} bytes")));
         }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use symbolon_core::Uuid;
+use symbolon_engine::outbox::postponed::is_postponed;
 use symbolon_engine::ports::{Backlog, Claimed, LEASE, NewRow, PublishAttempt, Row, StoredReply};
-use symbolon_wire::names::headers;
 use tokio::time::Instant;
 
 type Key = (Uuid, String);
@@ -68,14 +68,14 @@ impl OutboxTable {
 
     fn finish(&mut self, key: Key) {
         // A retry is no history, so it is not kept.
-        let kept = self.pending.remove(&key).filter(|staged| !staged.row.headers.contains_key(headers::CALLER));
+        let kept = self.pending.remove(&key).filter(|staged| !is_postponed(&staged.row));
         self.finished.extend(kept.map(|staged| (key, Staged { available_at: Instant::now(), ..staged })));
     }
 
     /// How many rows are neither replies nor retries.
     pub(crate) fn staged(&self) -> usize {
         let rows = self.pending.values().chain(self.finished.values()).map(|staged| &staged.row);
-        rows.filter(|row| row.caller.is_empty() && !row.headers.contains_key(headers::CALLER)).count()
+        rows.filter(|row| row.caller.is_empty() && !is_postponed(row)).count()
     }
 
     pub(crate) fn next_due(&self) -> Option<Instant> {

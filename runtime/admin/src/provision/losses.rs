@@ -25,16 +25,13 @@ fn parameter(deployment: &Deployment) -> String {
 }
 
 async fn last_provisioned(api: &Management, deployment: &Deployment) -> Result<Option<BTreeSet<Binding>>> {
-    let found = api.find(&["global-parameters", &parameter(deployment)]).await?;
-    // The value is text, since the broker reshapes nested JSON.
-    Ok(found.and_then(|parameter| serde_json::from_str(parameter["value"].as_str()?).ok()))
+    api.parameter(&parameter(deployment)).await
 }
 
 pub(super) async fn record(api: &Management, deployment: &Deployment) -> Result<()> {
     let planned = BTreeSet::from_iter(deployment.plan.bindings.iter().cloned());
     if last_provisioned(api, deployment).await?.as_ref() != Some(&planned) {
-        let name = parameter(deployment);
-        api.put(&["global-parameters", &name], json!({"name": name, "value": json!(planned).to_string()})).await?;
+        api.set_parameter(&parameter(deployment), json!(planned)).await?;
     }
     Ok(())
 }

@@ -16,16 +16,14 @@ fn parameter(deployment: &Deployment) -> String {
 }
 
 async fn read(api: &Management, deployment: &Deployment) -> Result<BTreeSet<String>> {
-    let found = api.find(&["global-parameters", &parameter(deployment)]).await?;
-    Ok(found.and_then(|parameter| serde_json::from_str(parameter["value"].as_str()?).ok()).unwrap_or_default())
+    Ok(api.parameter(&parameter(deployment)).await?.unwrap_or_default())
 }
 
 async fn write(api: &Management, deployment: &Deployment, contexts: &BTreeSet<String>) -> Result<()> {
     let name = parameter(deployment);
-    let path = ["global-parameters", &name];
     match contexts.is_empty() {
-        true => api.delete(&path).await,
-        false => api.put(&path, json!({"name": name, "value": json!(contexts).to_string()})).await,
+        true => api.delete(&["global-parameters", &name]).await,
+        false => api.set_parameter(&name, json!(contexts)).await,
     }
 }
 

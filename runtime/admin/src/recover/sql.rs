@@ -6,8 +6,7 @@ use anyhow::{Context, Result};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use symbolon_core::{Timestamp, Uuid};
-use symbolon_engine::ports::Headers;
-use symbolon_engine::ports::Row;
+use symbolon_engine::ports::{Headers, Row};
 
 use crate::discarded::{Addressed, DISCARDED};
 
