@@ -7,7 +7,7 @@ use symbolon_core::BoxFuture;
 use symbolon_engine::Ports;
 use symbolon_engine::clock::Clock;
 use symbolon_engine::ports::{
-    Backlog, Broker, BrokerError, Claimed, CommitResult, Consumer, EventCommitResult, Message, NewRow, Outbox,
+    Backlog, Broker, BrokerError, Claimed, CommitResult, Consumer, EventCommitResult, Message, Outbox, PostponedRow,
     PublishAttempt, Published, ReceiptKey, Store, StoreFuture, StreamState, SubscriptionList, Updates,
 };
 use symbolon_runtime::adaptors::{Amqp, Postgres};
@@ -26,8 +26,8 @@ pub const POINTS: [(&str, usize); 7] = [
     ("committed", 1),
     ("publishing", 2),
     ("confirmed", 2),
-    ("completed", 2),
-    ("acknowledged", 2),
+    ("completed", 1),
+    ("acknowledged", 1),
 ];
 
 struct Mortal<T> {
@@ -76,8 +76,8 @@ impl Outbox for Mortal<Arc<Postgres>> {
         Box::pin(async { Ok(None) })
     }
 
-    fn add_timer(&self, timer: NewRow) -> StoreFuture<'_, ()> {
-        self.inner.add_timer(timer)
+    fn postpone(&self, postponed: PostponedRow) -> StoreFuture<'_, ()> {
+        self.inner.postpone(postponed)
     }
 
     fn until_due(&self) -> BoxFuture<'_, ()> {
@@ -118,7 +118,7 @@ impl Store<Collection> for Mortal<Arc<Postgres>> {
         self.inner.record_subscriptions(handlers)
     }
 
-    fn purge(&self, retention: Duration) -> StoreFuture<'_, u64> {
+    fn purge(&self, retention: Duration) -> StoreFuture<'_, bool> {
         self.inner.purge(retention)
     }
 
@@ -129,7 +129,9 @@ impl Store<Collection> for Mortal<Arc<Postgres>> {
 
 impl Broker for Mortal<Amqp> {
     fn publish(&self, message: Message) -> BoxFuture<'_, Published> {
-        Box::pin(self.around(&["publishing", "acknowledged"], self.inner.publish(message), "confirmed"))
+        // A command is acknowledged only after its reply, so at that point it is the fact alone that is held back.
+        let before: &[&str] = if message.is_background { &["publishing", "acknowledged"] } else { &["publishing"] };
+        Box::pin(self.around(before, self.inner.publish(message), "confirmed"))
     }
 
     /// The acknowledgement races the other steps, so it is held back unless it is the point.

@@ -141,9 +141,15 @@ impl Real {
         sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut self.database(context).await).await.unwrap();
     }
 
-    /// Counts the testbed's rows, as in `count("symbolon.outbox WHERE finished_at IS NULL")`.
+    /// Counts the testbed's rows, as in `count("symbolon.pending")`.
     pub async fn count(&self, rows: &str) -> i64 {
         self.number("testbed", &format!("SELECT count(*) FROM {rows}")).await
+    }
+
+    /// Waits until a context has published all that it has committed.
+    pub async fn until_published(&self, context: &str) {
+        let pending = "SELECT count(*) FROM symbolon.pending";
+        crate::eventually("the outbox to drain", async || self.number(context, pending).await == 0).await;
     }
 
     /// The one number that a query gives in a context's database.
@@ -293,23 +299,29 @@ impl Drop for Real {
     }
 }
 
-/// The statement that puts `count` due rows in the outbox. `key` is SQL, and may use the row's number `n`.
+/// The statement that stages `count` messages, which are due. `key` is SQL, and may use the message's number `n`.
 pub fn staging(count: u32, key: &str) -> String {
     format!(
-        "INSERT INTO symbolon.outbox (id, caller, routing_key, body, available_at, in_doubt)
-         SELECT gen_random_uuid(), '', {key}, convert_to(repeat('x', 256), 'UTF8'), now() - interval '1 hour' + n * interval '1 ms', false
-         FROM generate_series(1, {count}) n;"
+        "WITH staged AS (
+             INSERT INTO symbolon.messages (id, created_at, is_event, routing_key, body)
+             SELECT gen_random_uuid(), now() - interval '1 s' + n * interval '1 us', true, {key}, convert_to(repeat('x', 256), 'UTF8')
+             FROM generate_series(1, {count}) n RETURNING *
+         )
+         INSERT INTO symbolon.outbox (id, routing_key, created_at, available_at, generation)
+         SELECT id, routing_key, created_at, created_at, 1 FROM staged;"
     )
 }
 
-/// The statements that store `count` outcomes and as many finished replies, of the given age.
+/// The statements that store `count` outcomes and as many published events, of the given age.
 pub fn history(count: u32, age: &str) -> String {
     format!(
-        "INSERT INTO symbolon.outcomes (command_id, caller, fingerprint, request, answer, version, created_at)
-         SELECT gen_random_uuid(), 'testbed_peer', sha256(n::text::bytea), 'request', 'answer', 1, now() - interval '{age}' FROM generate_series(1, {count}) n;
-         INSERT INTO symbolon.outbox (id, caller, routing_key, body, intent, available_at, finished_at)
-         SELECT gen_random_uuid(), 'testbed_peer', repeat('k', 64), repeat('b', 64)::bytea, repeat('i', 48)::bytea, now(), now() - interval '{age}'
-         FROM generate_series(1, {count});"
+        "INSERT INTO symbolon.outcomes (command_id, request_id, reply_queue, created_at, version, place, caller, aggregate_id, fingerprint, answer)
+         SELECT gen_random_uuid(), gen_random_uuid(), gen_random_uuid(), now() - interval '{age}' + n * interval '1 ms', 1, 0,
+                'testbed_peer', md5(n::text), sha256(n::text::bytea), 'answer'
+         FROM generate_series(1, {count}) n;
+         INSERT INTO symbolon.messages (id, created_at, is_event, routing_key, aggregate_id, body)
+         SELECT gen_random_uuid(), now() - interval '{age}' + n * interval '1 ms', true, 'testbed.event.bumped', md5(n::text), repeat('b', 64)::bytea
+         FROM generate_series(1, {count}) n;"
     )
 }
 
@@ -317,6 +329,6 @@ pub fn history(count: u32, age: &str) -> String {
 pub fn counters(count: u32) -> String {
     format!(
         "INSERT INTO symbolon.aggregates SELECT 'counter', 'n' || lpad(n::text, 8, '0'), 1, true, 3,
-         jsonb_build_object('total', n, 'note', repeat('n', 100)) FROM generate_series(1, {count}) n;"
+         json_build_object('total', n, 'note', repeat('n', 100)) FROM generate_series(1, {count}) n;"
     )
 }

@@ -6,8 +6,8 @@ use anyhow::{Result, bail, ensure};
 use prost_reflect::DynamicMessage;
 use serde_json::{Value, json};
 use sqlx::PgConnection;
-use sqlx::types::Json;
 use symbolon_core::Uuid;
+use symbolon_runtime::adaptors::operator::follows;
 use symbolon_runtime::checkpoints::{Progress, Wanted};
 use symbolon_wire::Role;
 use symbolon_wire::checkpoint::{MAX_IDS, Session};
@@ -84,7 +84,7 @@ pub(crate) async fn run(deployment: &Deployment, command: Command) -> Result<u8>
             let mut rows = Vec::new();
             for context in persisted(deployment, context.as_deref())? {
                 rows.extend(
-                    follows(&mut connect(context).await?)
+                    follows::all(&mut connect(context).await?)
                         .await?
                         .iter()
                         .map(|(view, progress)| row(context, view, progress)),
@@ -96,11 +96,7 @@ pub(crate) async fn run(deployment: &Deployment, command: Command) -> Result<u8>
         Command::Compare(copies) => request(&mut connect(&copies.context).await?, copies, true).await,
         Command::Repair(copies) => request(&mut connect(&copies.context).await?, copies, false).await,
         Command::NewEpoch { context } => {
-            // The backup may be from before the last epoch that consumers have seen, and the time is not.
-            let raise = "UPDATE symbolon.epoch SET epoch = greatest(epoch + 1, extract(epoch FROM now())::bigint) RETURNING epoch";
-            let mut database = connect(&context).await?;
-            let epoch: i64 = sqlx::query_scalar(raise).fetch_one(&mut database).await?;
-            sqlx::query("DELETE FROM symbolon.checkpoints").execute(&mut database).await?;
+            let epoch = follows::new_epoch(&mut connect(&context).await?).await?;
             say(format_args!(
                 "`{context}` is in epoch {epoch}. Its consumers repair their copies after its next event, or with `checkpoint repair`."
             ));
@@ -108,12 +104,6 @@ pub(crate) async fn run(deployment: &Deployment, command: Command) -> Result<u8>
         }
         Command::Read { context, view, id } => read(deployment, &context, &view, &id).await.map(|()| 0),
     }
-}
-
-async fn follows(database: &mut PgConnection) -> Result<Vec<(String, Progress)>> {
-    let rows: Vec<(String, Json<Progress>)> =
-        sqlx::query_as("SELECT view, progress FROM symbolon.follows ORDER BY view").fetch_all(database).await?;
-    Ok(rows.into_iter().map(|(view, progress)| (view, progress.0)).collect())
 }
 
 fn short(view: &str) -> String {
@@ -139,18 +129,14 @@ fn row(context: &str, view: &str, progress: &Progress) -> Value {
 
 async fn request(database: &mut PgConnection, copies: Copies, compare_only: bool) -> Result<u8> {
     ensure!(copies.id.len() <= MAX_IDS, "at most {MAX_IDS} ids can be selected");
-    let mut views: Vec<String> = follows(database).await?.into_iter().map(|(view, _)| view).collect();
+    let mut views: Vec<String> = follows::all::<Progress>(database).await?.into_iter().map(|(view, _)| view).collect();
     views.retain(|view| copies.view.as_ref().is_none_or(|wanted| *wanted == short(view) || wanted == view));
     ensure!(!views.is_empty(), "`{}` follows no such view, or has never run", copies.context);
     let mut rows = Vec::new();
     let mut agrees = true;
     for view in &views {
         let wanted = Wanted { request: Some(Uuid::now_v7()), compare_only, ids: copies.id.clone() };
-        sqlx::query("UPDATE symbolon.follows SET wanted = $2 WHERE view = $1")
-            .bind(view)
-            .bind(Json(&wanted))
-            .execute(&mut *database)
-            .await?;
+        follows::request(database, view, &wanted).await?;
         let progress = served(database, view, &wanted).await?;
         let Some(report) = progress.last.as_ref().filter(|report| report.wanted == wanted) else {
             bail!("`{}` failed: {}", short(view), progress.error.unwrap_or_default());
@@ -169,10 +155,7 @@ async fn served(database: &mut PgConnection, view: &str, wanted: &Wanted) -> Res
     let bar = output::progress(&short(view), 0);
     let mut heard = (0, Instant::now());
     loop {
-        let select =
-            sqlx::query_as("SELECT generation, progress, wanted FROM symbolon.follows WHERE view = $1").bind(view);
-        let (generation, Json(progress), Json(current)): (i64, Json<Progress>, Json<Wanted>) =
-            select.fetch_one(&mut *database).await?;
+        let (generation, progress, current): (_, Progress, Wanted) = follows::one(database, view).await?;
         if progress.served == wanted.request {
             return Ok(progress);
         }

@@ -8,7 +8,6 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::deployment::Deployment;
-use crate::mode::Mode;
 use crate::{call, checkpoint, database, dead, dev, migrate, note, outbox, provision, recover, say};
 
 const EXAMPLES: &str = r#"Examples:
@@ -45,7 +44,7 @@ enum Command {
     /// Make the broker at SYMBOLON_BROKER_ADMIN_URL match generated/broker/plan.json
     Provision(provision::Options),
     /// Create each context's database and role at SYMBOLON_DATABASE_ADMIN_URL, and apply migrations
-    Migrate(Mode),
+    Migrate(migrate::Options),
     /// Look at, replay or discard dead letters
     #[command(subcommand)]
     Dead(dead::Command),
@@ -83,7 +82,7 @@ async fn execute(project: &Path, command: Command) -> Result<u8> {
         Command::Dev { tls, command } => dev::run(&deployment()?, tls.as_deref(), &command).await,
         Command::Provision(options) => provision::run(&deployment()?, options).await,
         Command::Recover(options) => recover::run(&deployment()?, options).await,
-        Command::Migrate(mode) => migrate_databases(&deployment()?, &mode).await,
+        Command::Migrate(options) => migrate::run_command(deployment()?, options).await,
         Command::Outbox(command) => outbox::run(&database::Server::from_env()?, &deployment()?, command).await,
         Command::Dead(command) => dead::run(&deployment()?, command).await,
         Command::Token(options) => dev::token(&options).map(say).map(|()| 0),
@@ -91,21 +90,4 @@ async fn execute(project: &Path, command: Command) -> Result<u8> {
         Command::Completions { shell } => Ok(symbolon::completions(shell, Cli::command()).map(|()| 0)?),
         Command::Call(options) => call::run(project, options).await,
     }
-}
-
-async fn migrate_databases(deployment: &Deployment, mode: &Mode) -> Result<u8> {
-    migrate::require_folders(deployment)?;
-    if mode.export {
-        say(migrate::export(deployment)?);
-        return Ok(0);
-    }
-    let credentials = mode.credentials(deployment);
-    let steps = migrate::run(&database::Server::from_env()?, deployment, (!mode.check).then_some(&credentials)).await?;
-    steps.iter().for_each(|step| say(format_args!("{}: {step}", if mode.check { "to do" } else { "done" })));
-    if steps.is_empty() {
-        say(format_args!("The databases of `{}` are up to date.", deployment.name));
-    } else if !mode.check && steps.iter().any(|step| step.starts_with(migrate::CREATE_ROLE)) {
-        say(format_args!("New credentials are in {}", credentials.path().display()));
-    }
-    Ok(u8::from(mode.check && !steps.is_empty()))
 }

@@ -14,7 +14,6 @@ pub mod database;
 mod dead;
 pub mod deployment;
 pub mod dev;
-mod discarded;
 pub mod management;
 pub mod migrate;
 mod mode;

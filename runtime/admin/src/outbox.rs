@@ -1,40 +1,34 @@
-//! `outbox`: what is waiting to be published and why, and sending events again. It shows no payload.
+//! `outbox`: what is waiting to be published and why, what is stored, and sending events again. It shows no payload.
 
 use anyhow::{Result, ensure};
-use serde_json::{Map, Value};
-use sqlx::Connection;
+use indicatif::DecimalBytes;
+use serde_json::{Value, json};
+use sqlx::PgConnection;
 use symbolon_core::Uuid;
+use symbolon_runtime::adaptors::operator::pending::{self, Undeliverable};
+use symbolon_runtime::adaptors::operator::{history, sizes};
 use symbolon_wire::{Role, names};
 
 use crate::database::Server;
 use crate::deployment::Deployment;
-use crate::discarded::record_discarded;
+use crate::migrate::conversion;
 use crate::{note, output, say};
 
 const RESEND_BATCH: usize = 5000;
-
-/// A reply's key is its address, which would make a group of each connection.
-const STATUS: &str = "SELECT to_jsonb(g) FROM (
-    SELECT CASE WHEN caller <> '' THEN 'reply to ' || caller ELSE coalesce('retry of ' || (headers ->> 'type'), routing_key) END AS what,
-           count(*) AS pending,
-           greatest(floor(extract(epoch FROM now() - min(created_at))), 0)::bigint AS oldest_seconds,
-           greatest(ceil(extract(epoch FROM min(available_at) - now())), 0)::bigint AS next_try_seconds,
-           (array_agg(last_error ORDER BY created_at) FILTER (WHERE last_error IS NOT NULL))[1] AS last_error
-    FROM symbolon.outbox WHERE finished_at IS NULL AND (created_at > now()) = $2 GROUP BY 1 ORDER BY 3 DESC LIMIT $1) g";
 const STATUS_COLUMNS: &[&str] = &["context", "what", "pending", "oldest_seconds", "next_try_seconds", "last_error"];
-
-const LIST: &str = "SELECT to_jsonb(r) FROM (
-    SELECT id, coalesce('retry of ' || (headers ->> 'type'), routing_key) AS what, generation AS attempts, created_at,
-           available_at AS next_try_at, coalesce(last_error, headers ->> 'x-symbolon-error') AS last_error,
-           greatest(floor(extract(epoch FROM now() - created_at)), 0)::bigint AS age_seconds,
-           greatest(ceil(extract(epoch FROM available_at - now())), 0)::bigint AS next_try_seconds
-    FROM symbolon.outbox WHERE finished_at IS NULL AND (created_at > now()) = $2 ORDER BY created_at LIMIT $1) r";
 const LIST_COLUMNS: &[&str] = &["context", "id", "what", "age_seconds", "attempts", "next_try_seconds", "last_error"];
+const STORED_COLUMNS: &[&str] = &["context", "stores", "rows", "size"];
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// How many rows of each kind are pending, how old, why, and when they are next tried
-    Status(Options),
+    /// How many rows of each kind are pending, how old, why, and when they are next tried; and what each database stores
+    Status {
+        #[command(flatten)]
+        options: Options,
+        /// Show only what each database stores
+        #[arg(long, conflicts_with = "timers")]
+        stored: bool,
+    },
     /// The pending rows, oldest first
     List {
         #[command(flatten)]
@@ -111,47 +105,79 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(server: &Server, deployment: &Deployment, command: Command) -> Result<u8> {
-    let (statement, columns, options, limit) = match command {
-        Command::Status(options) => (STATUS, STATUS_COLUMNS, options, u32::MAX),
-        Command::List { options, limit } => (LIST, LIST_COLUMNS, options, limit),
-        Command::Resend(chosen) => return resend(server, deployment, chosen).await.map(|()| 0),
+    match command {
+        Command::Status { options, stored: true } => show_stored(server, deployment, &options).await?,
+        Command::Status { options, stored: false } => {
+            show_pending(server, deployment, &options, None).await?;
+            // The JSON is one array of one sort of object.
+            if !options.json && !options.timers {
+                say("");
+                show_stored(server, deployment, &options).await?;
+            }
+        }
+        Command::List { options, limit } => show_pending(server, deployment, &options, Some(limit)).await?,
+        Command::Resend(chosen) => resend(server, deployment, chosen).await?,
         Command::Discard(chosen) => return discard(server, deployment, chosen).await,
-    };
-    let mut rows = Vec::new();
-    for context in persisted(deployment, options.context.as_deref())? {
-        let mut database = server.connect(Some(&deployment.principal(context))).await?;
-        let found: Vec<sqlx::types::Json<Map<String, Value>>> =
-            sqlx::query_scalar(statement).bind(i64::from(limit)).bind(options.timers).fetch_all(&mut database).await?;
-        rows.extend(
-            found
-                .into_iter()
-                .map(|row| row.0.into_iter().chain([("context".to_owned(), context.into())]).collect::<Value>()),
-        );
     }
-    // A timer has no age until it falls due.
-    let is_shown = |column: &&str| !options.timers || !["age_seconds", "oldest_seconds"].contains(column);
-    output::rows(rows, &Vec::from_iter(columns.iter().copied().filter(is_shown)), options.json, "Nothing is pending.");
     Ok(0)
 }
 
-/// Unless it is named by its id, a row is chosen only once an attempt at it has failed. A reply ends by itself.
+async fn connect(server: &Server, deployment: &Deployment, context: &str) -> Result<PgConnection> {
+    let name = deployment.principal(context);
+    let mut database = server.connect(Some(&name)).await?;
+    conversion::require_done(&mut database, &name).await?;
+    Ok(database)
+}
+
+/// With a limit it lists rows, and otherwise groups of them.
+async fn show_pending(server: &Server, deployment: &Deployment, options: &Options, limit: Option<u32>) -> Result<()> {
+    let mut rows = Vec::new();
+    for context in persisted(deployment, options.context.as_deref())? {
+        let mut database = connect(server, deployment, context).await?;
+        let lines = match limit {
+            Some(limit) => pending::list(&mut database, options.timers, limit).await?,
+            None => pending::groups(&mut database, options.timers).await?,
+        };
+        for mut line in lines {
+            line.insert("context".to_owned(), context.into());
+            rows.push(Value::from(line));
+        }
+    }
+    let columns = if limit.is_some() { LIST_COLUMNS } else { STATUS_COLUMNS };
+    // A timer has no age until it falls due.
+    let is_shown = |column: &&str| !options.timers || !["age_seconds", "oldest_seconds"].contains(column);
+    output::rows(rows, &Vec::from_iter(columns.iter().copied().filter(is_shown)), options.json, "Nothing is pending.");
+    Ok(())
+}
+
+async fn show_stored(server: &Server, deployment: &Deployment, options: &Options) -> Result<()> {
+    /// An empty table takes some pages too, and is not worth a line.
+    const EMPTY_BYTES: i64 = 1 << 20;
+    let mut rows = Vec::new();
+    for context in persisted(deployment, options.context.as_deref())? {
+        let all = sizes::all(&mut connect(server, deployment, context).await?).await?;
+        let shown = all.into_iter().filter(|each| options.json || each.rows > 0 || each.bytes > EMPTY_BYTES);
+        rows.extend(shown.map(|each| {
+            let size = DecimalBytes(each.bytes.unsigned_abs()).to_string();
+            json!({"context": context, "stores": each.what, "rows": each.rows, "bytes": each.bytes, "size": size})
+        }));
+    }
+    output::rows(rows, STORED_COLUMNS, options.json, "Nothing is stored.");
+    Ok(())
+}
+
 async fn discard(server: &Server, deployment: &Deployment, chosen: Discard) -> Result<u8> {
-    let select = "SELECT id FROM symbolon.outbox WHERE finished_at IS NULL AND caller = ''
-        AND CASE WHEN cardinality($1::uuid[]) = 0 THEN last_error IS NOT NULL ELSE id = ANY ($1) END
-        AND (cardinality($2::text[]) = 0 OR routing_key = ANY ($2) OR split_part(routing_key, '.', 3) = ANY ($2))
-        AND ($3::text IS NULL OR strpos(last_error, $3) > 0)
-        AND ($4::float8 IS NULL OR now() - created_at > make_interval(secs => $4))";
     let named = [chosen.ids, chosen.id].concat();
+    let filter = Undeliverable {
+        ids: &named,
+        kinds: &chosen.kind,
+        error: chosen.error.as_deref(),
+        older_than: chosen.older_than.map(Into::into),
+    };
     let mut found = Vec::new();
     for context in persisted(deployment, chosen.context.as_deref())? {
-        let mut database = server.connect(Some(&deployment.principal(context))).await?;
-        let ids: Vec<Uuid> = sqlx::query_scalar(select)
-            .bind(&named)
-            .bind(&chosen.kind)
-            .bind(&chosen.error)
-            .bind(chosen.older_than.map(|age| age.as_secs_f64()))
-            .fetch_all(&mut database)
-            .await?;
+        let mut database = connect(server, deployment, context).await?;
+        let ids = pending::choose(&mut database, &filter).await?;
         found.extend((!ids.is_empty()).then_some((context, database, ids)));
     }
     if found.is_empty() {
@@ -167,16 +193,7 @@ async fn discard(server: &Server, deployment: &Deployment, chosen: Discard) -> R
         ensure!(output::confirm_deletion()?, "nothing was discarded");
     }
     for (context, mut database, ids) in found {
-        let delete = "DELETE FROM symbolon.outbox WHERE id = ANY ($1) AND caller = '' AND finished_at IS NULL
-            RETURNING headers ->> 'message_id', headers ->> 'x-symbolon-subscription'";
-        let mut transaction = database.begin().await?;
-        let rows: Vec<(Option<String>, Option<String>)> =
-            sqlx::query_as(delete).bind(ids).fetch_all(&mut *transaction).await?;
-        let deleted = rows.len();
-        // A retry stands for a message that its sender still has.
-        let retries = rows.into_iter().filter_map(|(id, subscription)| Some((id?.parse().ok()?, subscription)));
-        record_discarded(&mut transaction, &Vec::from_iter(retries)).await?;
-        transaction.commit().await?;
+        let deleted = pending::discard(&mut database, &ids).await?;
         say(format_args!("{context}: {deleted} discarded"));
     }
     Ok(0)
@@ -185,26 +202,17 @@ async fn discard(server: &Server, deployment: &Deployment, chosen: Discard) -> R
 /// An event keeps its id and bytes, so a subscription that has handled it does nothing.
 async fn resend(server: &Server, deployment: &Deployment, chosen: Resend) -> Result<()> {
     persisted(deployment, Some(&chosen.context))?;
-    let mut database = server.connect(Some(&deployment.principal(&chosen.context))).await?;
-    let select = "SELECT id FROM symbolon.outbox WHERE finished_at IS NOT NULL AND starts_with(routing_key, $1)
-        AND (cardinality($2::text[]) = 0 OR routing_key = ANY ($2)) AND (cardinality($3::uuid[]) = 0 OR id = ANY ($3))
-        AND ($4::float8 IS NULL OR now() - created_at < make_interval(secs => $4)) ORDER BY created_at";
-    let key = |kind: &str| names::key(&chosen.context, Role::Event, kind.rsplit('.').next().unwrap_or(kind));
-    let ids: Vec<Uuid> = sqlx::query_scalar(select)
-        .bind(key(""))
-        .bind(Vec::from_iter(chosen.kind.iter().map(|kind| key(kind))))
-        .bind(&chosen.id)
-        .bind(chosen.newer_than.map(|age| age.as_secs_f64()))
-        .fetch_all(&mut database)
-        .await?;
+    let mut database = connect(server, deployment, &chosen.context).await?;
+    let key = |kind: &String| names::key(&chosen.context, Role::Event, kind.rsplit('.').next().unwrap_or(kind));
+    let keys = Vec::from_iter(chosen.kind.iter().map(key));
+    let ids = history::events(&mut database, &keys, &chosen.id, chosen.newer_than.map(Into::into)).await?;
     if chosen.dry_run {
         say(format_args!("Would publish {} events again.", ids.len()));
         return Ok(());
     }
     let bar = output::progress("resending", ids.len() as u64);
     for batch in ids.chunks(RESEND_BATCH) {
-        let reopen = "UPDATE symbolon.outbox SET finished_at = NULL, available_at = now(), in_doubt = true WHERE id = ANY ($1) AND caller = ''";
-        sqlx::query(reopen).bind(batch).execute(&mut database).await?;
+        history::resend(&mut database, batch).await?;
         bar.inc(batch.len() as u64);
     }
     drop(bar);

@@ -5,10 +5,6 @@ use std::time::Duration;
 use symbolon_core::Timestamp;
 use tokio::time::Instant;
 
-/// How far ahead a sender's clock may be. Outcomes are kept that much longer, so that no command
-/// outlives the outcome that guards it.
-pub(crate) const MAX_CLOCK_LEAD: Duration = Duration::from_secs(60 * 60);
-
 /// Where the time of day comes from.
 #[derive(Clone, Copy, Debug)]
 pub enum Clock {

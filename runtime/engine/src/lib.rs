@@ -12,6 +12,7 @@
 //! | Request | One sending of a query or a command. A caller may send one command in several requests |
 //! | Response, refusal | The two things that a request can get. A reply is the message that carries either |
 //! | Outcome | A command's stored response or refusal. A stored refusal is a rejection |
+//! | Chain | Commands for one aggregate that are decided one after another, and committed together |
 //! | Receipt | The stored proof that a subscription has handled an event |
 //! | Effect | A subscription that acts on the outside world |
 //! | Transient | Said of a failure that may pass. A handler makes one with `Fault::passing` |

@@ -18,7 +18,7 @@ pub struct Limits {
     pub clock_skew: Duration,
     /// How long a stopping replica waits for its handlers.
     pub drain_timeout: Duration,
-    /// How long outcomes, receipts and published outbox rows are kept.
+    /// How long outcomes, receipts and published messages are kept.
     pub retention: Duration,
 }
 
@@ -33,5 +33,13 @@ impl Default for Limits {
             drain_timeout: Duration::from_secs(20),
             retention: Duration::from_secs(30 * 24 * 60 * 60),
         }
+    }
+}
+
+impl Limits {
+    /// How far ahead a sender's clock may be. Outcomes and receipts are kept that much longer than the retention period,
+    /// so that no message outlives the record that guards it.
+    pub(crate) fn max_clock_lead(&self) -> Duration {
+        self.retention.min(Duration::from_secs(60 * 60))
     }
 }

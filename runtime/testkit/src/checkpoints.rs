@@ -2,7 +2,7 @@
 
 use symbolon_core::staged::Change;
 use symbolon_core::{BoxFuture, Timestamp};
-use symbolon_engine::ports::{NewRow, StoreFuture};
+use symbolon_engine::ports::StoreFuture;
 use symbolon_runtime::checkpoints::{
     CheckpointKey, Copies, FollowRecord, Lease, NewCheckpoint, Part, Range, Repair, ScannedAggregate, Snapshots,
     StoredItem, Untracked,
@@ -48,7 +48,7 @@ impl Snapshots for MemoryStore {
                 .checkpoints
                 .insert(0, StoredCheckpoint { key, expires_at: Instant::now() + lifetime, summary, pages });
             if let Some(row) = marker {
-                tables.outbox.insert(&NewRow { row, reply: None, wait: None });
+                tables.outbox.insert_leased(row);
             }
             Ok(true)
         })

@@ -7,8 +7,8 @@ use symbolon_core::BoxFuture;
 use symbolon_engine::clock::Clock;
 use symbolon_engine::locked;
 use symbolon_engine::ports::{
-    Backlog, Claimed, CommitResult, EventCommitResult, NewRow, Outbox, PublishAttempt, ReceiptKey, Store, StoreError,
-    StoreFuture, StreamState, SubscriptionList,
+    Backlog, Claimed, CommitResult, EventCommitResult, Outbox, PostponedRow, PublishAttempt, ReceiptKey, Store,
+    StoreError, StoreFuture, StreamState, SubscriptionList,
 };
 use symbolon_runtime::storage::{Collection, Commit, EventCommit, Loaded, Lookup, State};
 use tokio::sync::{Notify, watch};
@@ -79,8 +79,11 @@ impl Store<Collection> for MemoryStore {
         self.with(|_| ())
     }
 
-    fn purge(&self, retention: Duration) -> StoreFuture<'_, u64> {
-        self.with(move |tables| tables.purge(retention) as u64)
+    fn purge(&self, retention: Duration) -> StoreFuture<'_, bool> {
+        self.with(move |tables| {
+            tables.purge(retention);
+            false
+        })
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {
@@ -89,9 +92,9 @@ impl Store<Collection> for MemoryStore {
 }
 
 impl Outbox for MemoryStore {
-    fn add_timer(&self, timer: NewRow) -> StoreFuture<'_, ()> {
+    fn postpone(&self, postponed: PostponedRow) -> StoreFuture<'_, ()> {
         self.write(move |tables| {
-            tables.outbox.insert(&timer);
+            tables.outbox.postpone(postponed);
             Ok(())
         })
     }

@@ -9,7 +9,8 @@ use symbolon_core::staged::Change;
 use symbolon_core::{Projection, Timestamp, Uuid};
 use symbolon_engine::Name;
 use symbolon_engine::ports::{
-    CommitResult, EventCommitResult, NewOutcome, Outcome, Position, ReceiptKey, StoreError, StreamState, unstorable,
+    AnsweredRequest, CommandKey, CommitResult, EventCommitResult, History, Outcome, Position, ReceiptKey, StoreError,
+    StoredReply, StreamState, unstorable,
 };
 use symbolon_runtime::checkpoints::{CheckpointKey, FollowRecord, Page};
 use symbolon_runtime::storage::{Commit, EventCommit, Loaded, Lookup, Projected, State};
@@ -27,6 +28,8 @@ pub(crate) struct Tables {
     pub(crate) aggregates: BTreeMap<Key, StoredAggregate>,
     /// By caller and command id, each with the time of its commit.
     outcomes: HashMap<(Name, Uuid), Vec<(Outcome, Instant)>>,
+    /// By caller and request id, each with the time of its commit.
+    replies: HashMap<(Name, Uuid), (StoredReply, Instant)>,
     pub(crate) receipts: HashMap<ReceiptKey, Instant>,
     /// Each id's items, by stream.
     pub(crate) read_models: BTreeMap<Key, BTreeMap<String, Item>>,
@@ -71,57 +74,58 @@ pub struct Totals {
     pub successes: usize,
     /// Commands whose refusal is stored.
     pub rejections: usize,
-    /// Events, commands and updates in the outbox, published or not.
+    /// Events, commands and updates that were staged, published or not.
     pub staged: usize,
     /// The sum of all aggregates' versions.
     pub versions: u64,
-}
-
-fn is_unstorable(state: &State) -> bool {
-    matches!(state, State::Document { json, .. } if json.replace(r"\\", "").contains(r"\u0000"))
 }
 
 impl Tables {
     pub(crate) fn load(&self, lookup: Lookup) -> Loaded {
         let key = (lookup.collection.name, lookup.aggregate_id);
         let StoredAggregate { version, state } = self.aggregates.get(&key).cloned().unwrap_or_default();
-        let mut loaded = Loaded { epoch: self.epoch, version, state, ..Loaded::default() };
-        if let Some(command) = lookup.command {
-            loaded.reply = self.outbox.find(command.request_id, &command.caller);
-            let outcomes = self.outcomes.get(&(command.caller, command.command_id));
-            loaded.outcomes = outcomes.into_iter().flatten().map(|(outcome, _)| outcome.clone()).collect();
+        let histories = lookup.commands.iter().map(|command| self.history(command)).collect();
+        Loaded { epoch: self.epoch, version, state, histories, ..Loaded::default() }
+    }
+
+    fn history(&self, command: &CommandKey) -> History {
+        let outcomes = self.outcomes.get(&(command.caller.clone(), command.command_id));
+        History {
+            outcomes: outcomes.into_iter().flatten().map(|(outcome, _)| outcome.clone()).collect(),
+            reply: self.replies.get(&(command.caller.clone(), command.request_id)).map(|(reply, _)| reply.clone()),
         }
-        loaded
+    }
+
+    fn is_answered(&self, request: &AnsweredRequest) -> bool {
+        let History { outcomes, reply } = self.history(&request.key);
+        let is_place_taken = outcomes.iter().any(|stored| stored.place == request.outcome.place);
+        (is_place_taken && !request.is_repeat) || (reply.is_some() && request.reply_queue.is_some())
     }
 
     pub(crate) fn commit(&mut self, commit: Commit) -> CommitResult {
-        let Commit { collection, aggregate_id, command, new_outcome, rows } = commit;
-        let mut replies = rows.iter().filter(|new| new.reply.is_some());
-        if replies.any(|new| self.outbox.find(new.row.id, &new.row.caller).is_some()) {
+        let Commit { collection, aggregate_id, loaded_version, version, change, requests, rows } = commit;
+        let is_any_answered = requests.iter().any(|request| self.is_answered(request));
+        let aggregate = self.aggregates.entry((collection.name, aggregate_id)).or_default();
+        if aggregate.version != loaded_version || is_any_answered {
             return CommitResult::LostRace;
         }
-        if let Some(NewOutcome { loaded_version, change, outcome }) = new_outcome {
-            let aggregate = self.aggregates.entry((collection.name, aggregate_id)).or_default();
-            let outcomes = self.outcomes.entry((command.caller, command.command_id)).or_default();
-            let clashes = |(stored, _): &(Outcome, _)| {
-                stored.fingerprint == outcome.fingerprint || (stored.version.is_some() && outcome.version.is_some())
-            };
-            if aggregate.version != loaded_version || outcomes.iter().any(clashes) {
-                return CommitResult::LostRace;
-            }
-            if let Some(change) = change {
-                match change {
-                    Change::Save(state) if is_unstorable(&state) => return CommitResult::Refused(unstorable()),
-                    Change::Save(state) => aggregate.state = Some(state),
-                    Change::Remove => aggregate.state = None,
-                    Change::Keep => {}
-                }
-                aggregate.version += 1;
-            }
-            outcomes.push((outcome, Instant::now()));
+        aggregate.version = version;
+        match change {
+            Change::Save(state) => aggregate.state = Some(state),
+            Change::Remove => aggregate.state = None,
+            Change::Keep => {}
         }
-        rows.iter().for_each(|row| self.outbox.insert(row));
-        CommitResult::Committed
+        for AnsweredRequest { key, reply_queue, outcome, is_repeat, .. } in requests {
+            if let Some(reply_queue) = reply_queue {
+                let fingerprint = outcome.fingerprint.clone();
+                let reply = StoredReply { reply_queue, command_id: key.command_id, fingerprint };
+                self.replies.insert((key.caller.clone(), key.request_id), (reply, Instant::now()));
+            }
+            if !is_repeat {
+                self.outcomes.entry((key.caller, key.command_id)).or_default().push((outcome, Instant::now()));
+            }
+        }
+        CommitResult::Committed(self.outbox.stage(&rows))
     }
 
     pub(crate) fn commit_event(
@@ -132,7 +136,7 @@ impl Tables {
         let is_duplicate = self.receipts.contains_key(&commit.receipt);
         if let Some(projected) = &commit.projected {
             match &projected.change {
-                Projection::Replace(state) if is_unstorable(state) => {
+                Projection::Replace(state) if state.is_unstorable() => {
                     return Err(StoreError::Permanent(unstorable().to_string()));
                 }
                 Projection::Replace(state) => self.replace(projected, Some(state.clone()), now),
@@ -145,8 +149,7 @@ impl Tables {
             return Ok(EventCommitResult::Duplicate);
         }
         self.receipts.insert(commit.receipt.clone(), Instant::now());
-        commit.rows.iter().for_each(|row| self.outbox.insert(row));
-        Ok(EventCommitResult::Committed)
+        Ok(EventCommitResult::Committed(self.outbox.stage(&commit.rows)))
     }
 
     fn replace(&mut self, projected: &Projected, state: Option<State>, now: Timestamp) {
@@ -192,12 +195,11 @@ impl Tables {
         Ok(found)
     }
 
-    pub(crate) fn purge(&mut self, retention: Duration) -> usize {
-        let mut deleted = self.receipts.extract_if(|_, at| at.elapsed() > retention).count();
-        for outcomes in self.outcomes.values_mut() {
-            deleted += outcomes.extract_if(.., |(_, at)| at.elapsed() > retention).count();
-        }
-        deleted + self.outbox.purge(retention)
+    pub(crate) fn purge(&mut self, retention: Duration) {
+        self.receipts.retain(|_, at| at.elapsed() <= retention);
+        self.replies.retain(|_, (_, at)| at.elapsed() <= retention);
+        self.outcomes.values_mut().for_each(|outcomes| outcomes.retain(|(_, at)| at.elapsed() <= retention));
+        self.outbox.purge(retention);
     }
 
     pub(crate) fn totals(&self) -> Totals {

@@ -97,7 +97,7 @@ async fn bumps(real: &Real, service: &str, client: &Client, Case { callers, targ
     for queue in ["testbed.commands", "testbed_listener.events.testbed"] {
         channel.queue_purge(queue.into(), Default::default()).await.unwrap();
     }
-    real.execute("DELETE FROM symbolon.outbox WHERE finished_at IS NULL").await;
+    real.execute("DELETE FROM symbolon.outbox; DELETE FROM symbolon.unconfirmed").await;
     run
 }
 
@@ -126,7 +126,7 @@ async fn backlog() -> Measured {
         real.execute(&staging(rows, "'testbed.event.bumped'")).await;
         let service = part(&real, "testbed").spawn().unwrap();
         let started = Instant::now();
-        while real.count("(SELECT FROM symbolon.outbox WHERE finished_at IS NULL LIMIT 1) pending").await > 0 {
+        while real.count("(SELECT FROM symbolon.pending LIMIT 1) pending").await > 0 {
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
         peaks.push((

@@ -46,11 +46,11 @@ async fn ready_in(channel: &lapin::Channel, queues: [String; 2]) -> HashSet<Uuid
 }
 
 async fn without_effect(real: &Real) -> HashSet<Uuid> {
-    let events = ids(real, OWNER, "SELECT id FROM symbolon.outbox WHERE routing_key LIKE 'testbed.event.%'").await;
+    let events = ids(real, OWNER, "SELECT id FROM symbolon.messages WHERE routing_key LIKE 'testbed.event.%'").await;
     // Each event has two subscriptions.
     let handled = ids(real, LISTENER, "SELECT id FROM symbolon.receipts GROUP BY id HAVING count(*) >= 2").await;
     let commands =
-        ids(real, LISTENER, "SELECT id FROM symbolon.outbox WHERE routing_key LIKE 'testbed.command.%'").await;
+        ids(real, LISTENER, "SELECT id FROM symbolon.messages WHERE routing_key LIKE 'testbed.command.%'").await;
     let decided = ids(real, OWNER, "SELECT command_id FROM symbolon.outcomes WHERE caller = 'testbed_listener'").await;
     events.difference(&handled).chain(commands.difference(&decided)).copied().collect()
 }
@@ -58,8 +58,7 @@ async fn without_effect(real: &Real) -> HashSet<Uuid> {
 /// It ends the replicas, since only that shows which messages they held.
 pub(super) async fn hold(fleet: &mut Fleet, seed: u64) -> Postmortem {
     fleet.replicas.iter().for_each(|replica| replica.signal(Signal::STOP));
-    let unfinished =
-        "SELECT coalesce((headers ->> 'message_id')::uuid, id) FROM symbolon.outbox WHERE finished_at IS NULL";
+    let unfinished = "SELECT coalesce((headers ->> 'message_id')::uuid, id) FROM symbolon.pending";
     let channel = fleet.real.channel("inspector").await;
     let mut places = vec![
         (Place::InAnOutbox, &ids(&fleet.real, OWNER, unfinished).await | &ids(&fleet.real, LISTENER, unfinished).await),

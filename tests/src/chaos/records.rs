@@ -14,7 +14,7 @@ const STILLNESS: Duration = Duration::from_secs(3);
 const STALL: Duration = Duration::from_secs(30);
 
 async fn undrained(fleet: &Fleet) -> u64 {
-    let pending = "SELECT count(*) FROM symbolon.outbox WHERE finished_at IS NULL";
+    let pending = "SELECT count(*) FROM symbolon.pending";
     (fleet.real.number(OWNER, pending).await + fleet.real.number(LISTENER, pending).await).unsigned_abs()
 }
 
@@ -79,7 +79,7 @@ pub(super) async fn held_by_broker(fleet: &Fleet, queue: &str, statistic: &str) 
 pub(super) async fn read(fleet: &Fleet) -> Records {
     let mut owners = fleet.real.database(OWNER).await;
     let mut listeners = fleet.real.database(LISTENER).await;
-    let journals = "SELECT a.id, version, coalesce(state, tags) FROM symbolon.aggregates a
+    let journals = "SELECT a.id, version, coalesce(state::jsonb, tags) FROM symbolon.aggregates a
         LEFT JOIN journals j ON j.id = a.id WHERE version > 0";
     let journals: Vec<(String, i64, Json<Vec<i64>>)> = sqlx::query_as(journals).fetch_all(&mut owners).await.unwrap();
     let latest = sqlx::query_as("SELECT id, state::bigint FROM symbolon.copies WHERE model = 'total'");

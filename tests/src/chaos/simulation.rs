@@ -70,7 +70,8 @@ async fn read(system: &System, sent: &[Sent], mut records: Records) -> Records {
     let listeners = system.store_of(LISTENER);
     for id in sent.iter().map(|sent| &*sent.aggregate).chain(["sequel-0"]) {
         let collection = Collection::of_documents(if id.starts_with("row") { "row" } else { "counter" });
-        let loaded = owners.load(Lookup { collection, aggregate_id: id.to_owned(), command: None }).await.unwrap();
+        let loaded =
+            owners.load(Lookup { collection, aggregate_id: id.to_owned(), commands: Vec::new() }).await.unwrap();
         let tags = match loaded.state {
             Some(State::Document { json, .. }) => serde_json::from_str(&json).unwrap(),
             Some(State::Own(journal)) => journal.downcast_ref::<Journal<true>>().unwrap().0.clone(),

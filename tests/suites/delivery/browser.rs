@@ -54,7 +54,7 @@ async fn a_save_whose_answer_is_lost_is_retried_through_another_gateway() {
         assert_eq!((status, &receipt["planId"]), (200, &json!(n.to_string())));
     };
     join_all((0..40).map(ask)).await;
-    let addresses = "SELECT count(DISTINCT routing_key) FROM symbolon.outbox WHERE caller = 'api'";
+    let addresses = "SELECT count(DISTINCT reply_queue) FROM symbolon.outcomes WHERE caller = 'api'";
     let bindings =
         real.api.get(&["exchanges", &real.deployment.name, "practice.replies", "bindings", "source"]).await.unwrap();
     let is_exact = |binding: &serde_json::Value| binding["destination"] == binding["routing_key"];

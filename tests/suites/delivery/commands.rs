@@ -51,9 +51,9 @@ async fn assert_stored(world: &World, successes: i64, rejections: i64) {
         }
         World::Real(real) => {
             let counted = [
-                "outcomes WHERE version IS NOT NULL",
-                "outcomes WHERE version IS NULL",
-                "outbox WHERE routing_key LIKE 'testbed.event.%'",
+                "outcomes WHERE place IS NOT NULL AND version IS NOT NULL",
+                "outcomes WHERE place IS NOT NULL AND version IS NULL",
+                "messages WHERE is_event",
                 "aggregates, generate_series(1, version)",
             ];
             join_all(counted.map(async |rows| real.count(&format!("symbolon.{rows}")).await)).await
@@ -178,8 +178,8 @@ async fn order_and_unknown_fields_are_no_difference(world: &World) {
     let a = &b"\x22\x06\x0a\x01a\x12\x011"[..];
     let b = &b"\x22\x06\x0a\x01b\x12\x012"[..];
     let unknown = &b"\x78\x01"[..];
-    let first =
-        Raw::bump(&peer.address, world.now(), Bump::default()).with(|raw| raw.payload = [amount, a, b].concat());
+    let first = Raw::bump(&peer.address, world.now(), Bump::default())
+        .with(|raw| raw.payload = [amount, a, b, unknown].concat());
     assert_eq!(answer(peer.ask(&first).await), Ok(Some(1)));
     if let World::Real(real) = world {
         // As if an older schema, which saw fewer fields, had made the fingerprint.

@@ -25,8 +25,8 @@ async fn stopped_at(real: &Real, point: &str, waiters: usize) -> Process {
 }
 
 async fn outbox_drains(real: &Real) {
-    eventually("the outbox to drain", async || real.count("symbolon.outbox WHERE finished_at IS NOT NULL").await == 2)
-        .await;
+    eventually("the commit", async || real.count("symbolon.messages").await == 1).await;
+    real.until_published("testbed").await;
 }
 
 #[tokio::test]
@@ -51,11 +51,7 @@ async fn scenario_22_a_kill_at_any_step_leaves_one_effect_and_one_reply() {
             replies.push(reply.body);
         }
         survivor.stop().await;
-        let saved: Vec<u8> = sqlx::query_scalar("SELECT body FROM symbolon.outbox WHERE caller <> ''")
-            .fetch_one(&mut real.database("testbed").await)
-            .await
-            .unwrap();
-        assert!(replies.iter().all(|reply| *reply == saved), "{point}");
+        assert!(replies.iter().all(|reply| *reply == replies[0]), "{point}");
 
         let mut events = HashSet::new();
         for _ in 0..real.depth(EVENTS).await {
@@ -81,21 +77,20 @@ async fn scenario_5_a_frozen_relay_is_replaced_and_then_changes_nothing() {
 
     let successor = real.start(testbed::service(&Probe::new())).await;
     outbox_drains(real).await;
-    assert_eq!(metric(&successor.metrics(), "outbox_repeats_total", ""), 2.0);
+    assert_eq!(metric(&successor.metrics(), "outbox_repeats_total", ""), 1.0);
     successor.stop().await;
     real.execute(
-        "CREATE TABLE before AS SELECT * FROM symbolon.outbox;
-         CREATE TABLE updates (); GRANT INSERT ON updates TO PUBLIC;
-         CREATE FUNCTION note_update() RETURNS trigger LANGUAGE plpgsql AS
-            'BEGIN INSERT INTO updates DEFAULT VALUES; RETURN NULL; END';
-         CREATE TRIGGER note_update AFTER UPDATE ON symbolon.outbox EXECUTE FUNCTION note_update()",
+        "CREATE TABLE marks (); GRANT INSERT ON marks TO PUBLIC;
+         CREATE FUNCTION note_mark() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN INSERT INTO marks DEFAULT VALUES; RETURN NULL; END';
+         CREATE TRIGGER note_mark AFTER DELETE ON symbolon.unconfirmed EXECUTE FUNCTION note_mark()",
     )
     .await;
     frozen.signal(Signal::CONT);
     frozen.release().await;
     frozen.release().await;
-    eventually("its stale update", async || real.count("updates").await > 0).await;
-    assert_eq!(real.count("(SELECT * FROM symbolon.outbox EXCEPT SELECT * FROM before) changed").await, 0);
+    eventually("its stale mark", async || real.count("marks").await > 0).await;
+    assert_eq!(real.count("symbolon.pending WHERE routing_key LIKE 'testbed.event.%'").await, 0);
 }
 
 #[tokio::test]
@@ -116,8 +111,7 @@ async fn scenario_11_a_command_that_kills_its_process_takes_no_neighbour_along()
         let rest = async {
             assert!(neighbours(10..20).await.iter().all(Result::is_ok));
             take(&real, "testbed.commands.dead").await;
-            eventually("every reply", async || real.count("symbolon.outbox WHERE finished_at IS NULL").await == 0)
-                .await;
+            eventually("every reply", async || real.count("symbolon.pending").await == 0).await;
         };
         tokio::select! { () = restart => {}, () = rest => {} }
     };

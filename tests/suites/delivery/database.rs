@@ -55,7 +55,7 @@ async fn a_slow_panicking_or_refused_command_fails_no_other() {
         slow_save.unwrap();
     });
     slow_handler.unwrap();
-    assert_eq!([real.count("counters").await, real.count("symbolon.outbox WHERE caller = ''").await], [41, 42]);
+    assert_eq!([real.count("counters").await, real.count("symbolon.messages").await], [41, 42]);
 }
 
 #[tokio::test]
@@ -83,7 +83,7 @@ async fn scenario_23_a_swallowed_error_publishes_and_answers_nothing() {
     take(&real, "testbed.commands.dead").await;
     assert_eq!(
         join_all(
-            ["counters", "symbolon.outcomes", "symbolon.outbox", "symbolon.aggregates"].map(|rows| real.count(rows))
+            ["counters", "symbolon.outcomes", "symbolon.messages", "symbolon.aggregates"].map(|rows| real.count(rows))
         )
         .await,
         [0; 4]
@@ -221,9 +221,9 @@ async fn scenario_18_commands_flow_while_100_000_receipts_expire() {
         } => {}
     }
     assert!(answered > 0, "no command was answered during the purge");
-    let old = |table, time| format!("symbolon.{table} WHERE {time} < now() - interval '1 day'");
-    eventually("the last batch", async || real.count(&old("outbox", "finished_at")).await == 10).await;
-    assert_eq!(real.count(&old("outcomes", "created_at")).await, 10);
+    let old = |table| format!("symbolon.{table} WHERE created_at < now() - interval '1 day'");
+    eventually("the last batch", async || real.count(&old("messages")).await == 10).await;
+    assert_eq!(real.count(&old("outcomes")).await, 10);
 }
 
 #[tokio::test]

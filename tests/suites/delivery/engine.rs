@@ -30,7 +30,7 @@ impl CommandHandler<State> for AddLength {
     fn decide<'a>(
         &'a self,
         _: &'a CommandContext,
-        state: Option<State>,
+        state: Option<&'a State>,
         _: u64,
         command: Bytes,
     ) -> BoxFuture<'a, Result<Decision<State>, Failure>> {

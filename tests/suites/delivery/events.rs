@@ -331,7 +331,7 @@ async fn an_event_waits_for_its_subscriber_and_can_be_sent_again() {
     real.provision().await;
     let service = real.start(listener::service(&Witness::default(), &Witness::default())).await;
     counts(&service, "subscriptions_total", "OK", 3).await;
-    eventually("its row to finish", async || real.count("symbolon.outbox WHERE finished_at IS NULL").await == 0).await;
+    eventually("its row to finish", async || real.count("symbolon.pending").await == 0).await;
 
     real.execute_in("testbed_listener", "DELETE FROM symbolon.receipts WHERE subscription = 'tally'; TRUNCATE tallies")
         .await;

@@ -129,7 +129,9 @@ async fn requests_are_checked_before_they_are_sent_and_answers_are_cut_to_what_i
         (200, json!({}))
     );
     assert_eq!(
-        site.real.count(r#"symbolon.aggregates WHERE id = 'c/d' AND state = '{"note": "\",", "total": 2}'"#).await,
+        site.real
+            .count(r#"symbolon.aggregates WHERE id = 'c/d' AND state::jsonb = '{"note": "\",", "total": 2}'"#)
+            .await,
         1
     );
     let anonymous = Browser { token: String::new(), ..both };
@@ -151,9 +153,8 @@ async fn correlation_and_trace_pass_through() {
         site.ada.request("POST /counters/c", &headers).send().await.unwrap().headers()["x-correlation-id"],
         "click-7"
     );
-    let carried = format!(
-        "symbolon.outbox WHERE caller = '' AND headers->>'traceparent' = '{parent}' AND position('click-7' IN body) > 0"
-    );
+    let carried =
+        format!("symbolon.messages WHERE headers->>'traceparent' = '{parent}' AND correlation_id = 'click-7'");
     assert_eq!(site.real.count(&carried).await, 1);
 }
 

@@ -4,14 +4,11 @@ use std::fs;
 
 use sqlx::{Connection, PgConnection};
 use symbolon_admin::management::URL_VARIABLE;
+use symbolon_tests::TESTBED;
 use symbolon_tests::real::{Real, repository, required};
 use symbolon_tests::testbed::{self, Probe};
-use symbolon_tests::{PEER, TESTBED};
-use testbed_model::TestbedCommands;
-use testbed_model::v1::Bump;
 
 use crate::admin::admin;
-use crate::support::call;
 
 /// The testbed's plan and migrations, in a folder where they can be changed.
 pub(crate) fn scratch_project() -> Real {
@@ -121,32 +118,13 @@ async fn a_service_refuses_a_missing_or_altered_migration_but_not_a_newer_one() 
     real.execute("INSERT INTO symbolon.context_migrations VALUES ('0002_newer.sql', '')").await;
     real.start(testbed::service(&Probe::new())).await.stop().await;
 
-    real.execute("DELETE FROM symbolon.context_migrations; UPDATE symbolon.runtime_migrations SET checksum = '' WHERE name = '0001_commands.sql'").await;
+    real.execute("DELETE FROM symbolon.context_migrations; UPDATE symbolon.runtime_migrations SET checksum = '' WHERE name = 'tables/commands.sql'").await;
     let error = testbed::service(&Probe::new()).start(real.settings(&TESTBED)).await.err().unwrap();
     let [altered, missing] = error.problems() else { panic!("{error}") };
     assert!(
         altered.contains("was altered")
             && missing.contains("`0001_counters.sql` has not been applied; run `symbolon-admin migrate`")
     );
-}
-
-#[tokio::test]
-async fn what_was_stored_before_lz4_still_opens() {
-    let mut real = Real::testbed().await;
-    real.execute("ALTER FUNCTION symbolon.commit RESET default_toast_compression").await;
-    let _owner = real.start(testbed::service(&Probe::new())).await;
-    let (_caller, client) = real.caller(PEER).await;
-    let first = call().to("c");
-    let large = || Bump { amount: 1, note: "long ".repeat(20_000), ..Default::default() };
-    client.bump(first.clone(), large()).await.unwrap();
-    assert_eq!(real.count("symbolon.aggregates WHERE pg_column_compression(state) = 'pglz'").await, 1);
-
-    real.execute("DELETE FROM symbolon.runtime_migrations WHERE name = '0004_compression.sql'").await;
-    real.migrate().await;
-    assert_eq!(client.bump(call().to("c"), large()).await.unwrap().response.total, 2);
-    assert_eq!(client.bump(first, large()).await.unwrap().response.total, 1);
-    assert_eq!(real.count("symbolon.aggregates WHERE pg_column_compression(state) = 'lz4'").await, 1);
-    assert_eq!(real.count("symbolon.outcomes WHERE pg_column_compression(request) = 'lz4'").await, 1);
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use sqlx::{AssertSqlSafe, Connection};
-use symbolon_engine::ports::{FailedAttempt, Outbox, PublishAttempt};
+use symbolon_engine::ports::{FailedAttempt, Outbox, PublishAttempt, RowLease};
 use symbolon_runtime::Service;
 use symbolon_runtime::adaptors::Postgres;
 use symbolon_tests::real::{Real, staging};
@@ -38,7 +38,7 @@ async fn relay(real: &Real) -> Service {
 }
 
 async fn rows_become(real: &Real, count: i64, condition: &str) {
-    eventually(condition, async || real.count(&format!("symbolon.outbox WHERE {condition}")).await == count).await;
+    eventually(condition, async || real.count(&format!("symbolon.pending WHERE {condition}")).await == count).await;
 }
 
 #[tokio::test]
@@ -59,11 +59,9 @@ async fn scenario_2_exactly_the_unroutable_rows_stay_until_they_have_a_route() {
     let mut real = with_an_unroutable_event().await;
     real.execute(&staging(1000, &format!("CASE WHEN n % 5 = 0 THEN {UNROUTABLE} ELSE {ROUTABLE} END"))).await;
     let relay = relay(&real).await;
-    rows_become(&real, 1000, "finished_at IS NOT NULL OR last_error IS NOT NULL").await;
-    assert_eq!(
-        real.count(&format!("symbolon.outbox WHERE (finished_at IS NULL) <> (routing_key = {UNROUTABLE})")).await,
-        0
-    );
+    rows_become(&real, 0, "last_error IS NULL").await;
+    assert_eq!(real.count(&format!("symbolon.pending WHERE routing_key = {UNROUTABLE}")).await, 200);
+    assert_eq!(real.count("symbolon.pending").await, 200);
     assert_eq!((real.depth(EVENTS).await, metric(&relay.metrics(), "outbox_repeats_total", "")), (800, 0.0));
     eventually("the gauge", async || metric(&relay.metrics(), "outbox_pending", "") >= 200.0).await;
 
@@ -78,7 +76,7 @@ async fn scenario_2_exactly_the_unroutable_rows_stay_until_they_have_a_route() {
     assert!(list.len() == 3 && list[0]["next_try_at"].is_string() && list[0].get("body").is_none());
 
     real.provision().await;
-    rows_become(&real, 0, "finished_at IS NULL").await;
+    real.until_published("testbed").await;
     assert_eq!(real.depth(EVENTS).await, 1000);
 }
 
@@ -91,8 +89,9 @@ async fn scenario_3_a_row_that_closes_the_channel_holds_up_no_other() {
     ))
     .await;
     let _relay = relay(&real).await;
-    rows_become(&real, 10, "finished_at IS NOT NULL AND generation = 2").await;
-    rows_become(&real, 2, "finished_at IS NULL AND last_error IS NOT NULL").await;
+    rows_become(&real, 2, "true").await;
+    rows_become(&real, 2, &format!("routing_key <> {ROUTABLE} AND last_error IS NOT NULL")).await;
+    assert!(real.depth(EVENTS).await >= 10);
 }
 
 #[tokio::test]
@@ -104,7 +103,7 @@ async fn the_back_off_has_its_bounds_survives_a_restart_and_lets_fresh_rows_pass
          CREATE TABLE waits (generation int, seconds float8);
          CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
              'BEGIN INSERT INTO waits VALUES (NEW.generation, extract(epoch FROM NEW.available_at - now())); RETURN NULL; END';
-         CREATE TRIGGER failed AFTER UPDATE ON symbolon.outbox FOR EACH ROW WHEN (NOT NEW.in_doubt AND NEW.finished_at IS NULL) EXECUTE FUNCTION note()",
+         CREATE TRIGGER failed AFTER UPDATE ON symbolon.outbox FOR EACH ROW WHEN (NOT NEW.in_doubt) EXECUTE FUNCTION note()",
     )
     .await;
     let first = relay(&real).await;
@@ -125,7 +124,7 @@ async fn the_back_off_has_its_bounds_survives_a_restart_and_lets_fresh_rows_pass
     let (_caller, client) = real.caller(PEER).await;
     real.execute(&staging(1, ROUTABLE)).await;
     client.bump(call().to("c"), bump(1, Plain)).await.unwrap();
-    rows_become(&real, 2, &format!("routing_key = {ROUTABLE} AND finished_at IS NOT NULL")).await;
+    eventually("both fresh rows", async || real.depth(EVENTS).await == 2).await;
     assert_eq!(real.count("(SELECT * FROM before EXCEPT SELECT * FROM symbolon.outbox) changed").await, 0);
 }
 
@@ -139,20 +138,20 @@ async fn a_stale_lease_changes_nothing() {
     real.execute("UPDATE symbolon.outbox SET available_at = now()").await;
     let fresh = store.claim().await.unwrap().unwrap().remove(0);
     assert_eq!(
-        [(stale.row.generation, stale.in_doubt), (fresh.row.generation, fresh.in_doubt)],
+        [(stale.lease.generation(), stale.in_doubt), (fresh.lease.generation(), fresh.in_doubt)],
         [(2, false), (3, true)]
     );
 
     let settle = |generation, failure| {
-        store.record_attempt(PublishAttempt { id: stale.row.id, caller: String::new(), generation, failure })
+        store.record_attempt(PublishAttempt { id: stale.row.id, lease: RowLease::Claim { generation }, failure })
     };
     settle(2, None).await.unwrap();
     settle(2, Some(FailedAttempt { error: "late".into(), wait: Duration::from_secs(300), in_doubt: false }))
         .await
         .unwrap();
-    assert_eq!(real.count("symbolon.outbox WHERE finished_at IS NULL AND last_error IS NULL").await, 1);
+    assert_eq!(real.count("symbolon.pending WHERE last_error IS NULL").await, 1);
     settle(3, None).await.unwrap();
-    assert_eq!(real.count("symbolon.outbox WHERE finished_at IS NOT NULL").await, 1);
+    assert_eq!(real.count("symbolon.pending").await, 0);
 }
 
 #[tokio::test]
@@ -169,7 +168,7 @@ async fn a_returned_reply_ends_at_its_expiry_and_the_next_is_delivered() {
     peer.send(&gone(86_400)).await;
     rows_become(real, 2, "last_error IS NOT NULL").await;
     peer.ask(&Raw::bump(&peer.address, now(), bump(1, Plain))).await;
-    rows_become(real, 1, "last_error = 'the reply expired' AND finished_at >= expires_at").await;
+    rows_become(real, 1, "true").await;
     assert_eq!(
         real.count("symbolon.outbox WHERE available_at > expires_at OR expires_at > created_at + interval '300 s'")
             .await,
@@ -189,19 +188,16 @@ async fn scenario_4_and_17_rows_outlast_a_dead_broker_and_a_blocked_one() {
             probe.waiting(3).await;
             broker.kill();
             probe.release(3);
-            rows_become(&real, 3, "caller = '' AND finished_at IS NULL AND last_error IS NOT NULL").await;
+            rows_become(&real, 3, &format!("routing_key = {ROUTABLE} AND last_error IS NOT NULL")).await;
             broker.boot().await.unwrap();
         });
     assert!(answers.iter().all(|answer| answer.as_ref().is_ok_and(|answer| answer.version == 1)), "{answers:?}");
-    rows_become(&real, 3, "caller = '' AND finished_at IS NOT NULL").await;
+    rows_become(&real, 0, &format!("routing_key = {ROUTABLE}")).await;
     assert_eq!((probe.runs(), real.depth(EVENTS).await), (3, 3));
 
     broker.control(&["set_vm_memory_high_watermark", "absolute", "1"]).await.unwrap();
     real.execute(&staging(5, UNROUTABLE)).await;
     rows_become(&real, 5, &format!("routing_key = {UNROUTABLE} AND generation > 1")).await;
     soon("the shutdown", owner.stop()).await;
-    assert_eq!(
-        real.count(&format!("symbolon.outbox WHERE routing_key = {UNROUTABLE} AND finished_at IS NULL")).await,
-        5
-    );
+    assert_eq!(real.count(&format!("symbolon.outbox WHERE routing_key = {UNROUTABLE}")).await, 5);
 }

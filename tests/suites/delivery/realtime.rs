@@ -118,14 +118,14 @@ async fn each_item_of_a_batch_has_its_own_result_and_a_repeat_shows_once() {
     )
     .await;
     let rows = async |which: &str| {
-        real.number("testbed_listener", &format!("SELECT count(*) FROM symbolon.outbox WHERE {which}")).await
+        real.number("testbed_listener", &format!("SELECT count(*) FROM symbolon.pending WHERE {which}")).await
     };
-    eventually("the results", async || {
-        (rows("finished_at IS NOT NULL").await, rows("last_error LIKE '%102%'").await) == (30, 10)
-    })
-    .await;
+    counts(&service, "outbox_attempts_total", "published", 30).await;
+    eventually("the results", async || (rows("last_error LIKE '%102%'").await, rows("true").await) == (10, 10)).await;
 
-    real.execute_in("testbed_listener", "UPDATE symbolon.outbox SET finished_at = NULL, available_at = now()").await;
+    let again = "INSERT INTO symbolon.outbox (id, routing_key, created_at, available_at)
+        SELECT id, routing_key, now(), now() FROM symbolon.messages ON CONFLICT DO NOTHING";
+    real.execute_in("testbed_listener", again).await;
     counts(&service, "outbox_attempts_total", "published", 60).await;
     assert_eq!(centrifugo.history(&channel).await.len(), 30);
 
@@ -152,7 +152,8 @@ async fn a_wrong_key_keeps_the_update_and_stays_out_of_its_error() {
         broadcasting(&Centrifugo { key: "wrong".to_owned(), ..Centrifugo::given_or_stand_in().await }).await;
     let World::Real(real) = &world else { unreachable!() };
     publish(&*world.broker(&TESTBED), update("news", "c", 1)).await;
-    let waiting = "SELECT count(*) FROM symbolon.outbox WHERE finished_at IS NULL AND last_error LIKE '%401%' AND last_error NOT LIKE '%wrong%'";
+    let waiting =
+        "SELECT count(*) FROM symbolon.pending WHERE last_error LIKE '%401%' AND last_error NOT LIKE '%wrong%'";
     eventually("the refusal", async || real.number("testbed_listener", waiting).await == 1).await;
 }
 

@@ -51,12 +51,7 @@ async fn announcer(real: &Real, handler: Announcer) -> Service {
 async fn announce(real: &Real, text: &str, behaviour: Behaviour) {
     let (_caller, client) = real.caller(PEER).await;
     client.bump(call().to("c"), Bump { note: text.into(), behaviour, ..Default::default() }).await.unwrap();
-    until_published(real, "testbed").await;
-}
-
-async fn until_published(real: &Real, context: &str) {
-    let pending = "SELECT count(*) FROM symbolon.outbox WHERE finished_at IS NULL";
-    eventually("the outbox to drain", async || real.number(context, pending).await == 0).await;
+    real.until_published("testbed").await;
 }
 
 async fn delete_queue(real: &Real, queue: &str) {
@@ -101,7 +96,7 @@ async fn provision_sends_a_lost_queues_events_again_to_exactly_those_who_are_owe
         "{report}"
     );
     counts(&subscriber, "subscriptions_total", "OK", 3).await;
-    until_published(&real, LISTENER).await;
+    real.until_published(LISTENER).await;
     assert_eq!(metric(&subscriber.metrics(), "subscriptions_total", ""), 3.0);
     assert_eq!([texts(&first), texts(&second)], [["handled", "discarded", "dead", "lost"]; 2]);
     assert!(added.seen().is_empty() && real.depth(DEAD).await == 1);
@@ -117,7 +112,7 @@ async fn staged_commands_and_fired_timers_are_recovered() {
         publish(&owner, RawEvent::noted(text, Behaviour::Plain, now()).sealed()).await;
     }
     counts(&subscriber, "outbox_attempts_total", "published", 3).await;
-    until_published(&real, LISTENER).await;
+    real.until_published(LISTENER).await;
     delete_queue(&real, "testbed.commands").await;
 
     let mut provision = real.program("symbolon-admin");
@@ -191,7 +186,7 @@ async fn a_longer_retention_period_recovers_nothing_whose_receipt_had_expired() 
     counts(&brief, "subscriptions_total", "OK", 3).await;
     brief.stop().await;
 
-    real.execute("UPDATE symbolon.outbox SET created_at = created_at - interval '5 days'").await;
+    real.execute("UPDATE symbolon.messages SET created_at = created_at - interval '5 days'").await;
     let five_days_later =
         "UPDATE symbolon.handlers SET since = since - interval '5 days'; DELETE FROM symbolon.receipts";
     real.execute_in(LISTENER, five_days_later).await;

@@ -49,8 +49,8 @@ async fn commands_wait_for_missing_grants_tables_columns_and_functions() {
         ("ALTER TABLE counters RENAME TO away".into(), "ALTER TABLE away RENAME TO counters".into(), "42P01"),
         ("ALTER TABLE counters RENAME note TO away".into(), "ALTER TABLE counters RENAME away TO note".into(), "42703"),
         (
-            "ALTER FUNCTION symbolon.load RENAME TO away".into(),
-            "ALTER FUNCTION symbolon.away RENAME TO load".into(),
+            "ALTER FUNCTION symbolon.load_aggregates RENAME TO away".into(),
+            "ALTER FUNCTION symbolon.away RENAME TO load_aggregates".into(),
             "42883",
         ),
         (
@@ -186,7 +186,7 @@ async fn a_full_queue_goes_on_after_an_outage() {
     join_all((0..10).map(|_| publish(&peer, Raw::bump("", now(), bump(1, Plain)).sealed()))).await;
     let full = json!({"pattern": "commands$", "definition": {"max-length": 2, "overflow": "reject-publish"}});
     real.api.put(&["policies", &real.deployment.name, "full"], full).await.unwrap();
-    real.execute("ALTER FUNCTION symbolon.load RENAME TO away").await;
+    real.execute("ALTER FUNCTION symbolon.load_aggregates RENAME TO away").await;
     let service = testbed::service_of(Manifest { retry_seconds: &[], ..TESTBED }, &Probe::new()).limits(|limits| {
         limits.concurrency = 1;
         limits.handler_timeout = Duration::from_millis(200);
@@ -195,7 +195,7 @@ async fn a_full_queue_goes_on_after_an_outage() {
 
     let waits_in_outbox = async || real.count("symbolon.outbox WHERE routing_key = 'testbed.commands'").await > 0;
     eventually("a copy that the queue has refused", waits_in_outbox).await;
-    real.execute("ALTER FUNCTION symbolon.away RENAME TO load").await;
+    real.execute("ALTER FUNCTION symbolon.away RENAME TO load_aggregates").await;
     eventually("every command", async || real.count("symbolon.outcomes").await == 10).await;
 }
 

@@ -11,13 +11,13 @@ mod options;
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 use symbolon_core::Uuid;
+use symbolon_runtime::adaptors::operator::receipts::{self, Addressed};
 use symbolon_wire::{Role, names};
 use url::Url;
 
 use crate::credentials::login_url;
 use crate::database::Server;
 use crate::deployment::Deployment;
-use crate::discarded::{self, Addressed};
 use crate::management::Management;
 use crate::{note, output, say, setup_login};
 use letter::Letter;
@@ -193,9 +193,7 @@ async fn override_age(deployment: &Deployment, chosen: &[Chosen<'_>]) -> Result<
     for (queue, letters) in chosen {
         let mut database = Server::from_env()?.connect(Some(&deployment.principal(&queue.context))).await?;
         let ids: Vec<Uuid> = letters.iter().filter_map(|(_, id)| Some(id.as_ref()?.0)).collect();
-        let insert =
-            "INSERT INTO symbolon.receipts (id, subscription) SELECT unnest($1::uuid[]), '' ON CONFLICT DO NOTHING";
-        sqlx::query(insert).bind(ids).execute(&mut database).await?;
+        receipts::override_age(&mut database, &ids).await?;
     }
     Ok(())
 }
@@ -210,11 +208,8 @@ async fn record_discarded(deployment: &Deployment, chosen: &[Chosen<'_>]) -> Res
         if let Some(mut database) =
             Server::from_env()?.connect_if_created(&deployment.principal(&queue.context)).await?
         {
-            discarded::record_discarded(
-                &mut database,
-                &Vec::from_iter(letters.iter().filter_map(|(_, id)| id.clone())),
-            )
-            .await?;
+            receipts::record_discarded(&mut database, &Vec::from_iter(letters.iter().filter_map(|(_, id)| id.clone())))
+                .await?;
         }
     }
     Ok(())

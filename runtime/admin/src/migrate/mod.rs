@@ -1,5 +1,7 @@
 //! Each persisted context's role, database and migrations.
 
+mod command;
+pub(crate) mod conversion;
 mod sql;
 
 use std::fs;
@@ -14,8 +16,10 @@ use symbolon_wire::plan::Context;
 use crate::credentials::{Credentials, new_password};
 use crate::database::Server;
 use crate::deployment::Deployment;
+pub(crate) use command::{Options, run as run_command};
+use conversion::Converted;
 
-pub(crate) const CREATE_ROLE: &str = "create the role";
+const CREATE_ROLE: &str = "create the role";
 /// Keeps two administrators from migrating at once. It ends with its connection.
 const LOCK: i64 = 0x73_796d_626f_6c6f;
 
@@ -34,7 +38,7 @@ fn persisted(deployment: &Deployment) -> Result<Vec<(&Context, Histories)>> {
 }
 
 /// Without a context's folder its migrations are unknown, and its database would be called up to date.
-pub(crate) fn require_folders(deployment: &Deployment) -> Result<()> {
+fn require_folders(deployment: &Deployment) -> Result<()> {
     let persisted = deployment.plan.contexts.iter().filter(|context| context.persisted);
     let absent = persisted.filter(|context| !deployment.project.join(&context.path).is_dir());
     let absent: Vec<&str> = absent.map(|context| context.path.as_str()).collect();
@@ -75,10 +79,20 @@ fn own_migrations(deployment: &Deployment, context: &Context) -> Result<Vec<Migr
     Ok(found.into_iter().map(|(_, migration)| migration).collect())
 }
 
-/// Returns the steps that it took or, without `credentials`, those that it would take.
-pub async fn run(server: &Server, deployment: &Deployment, credentials: Option<&Credentials>) -> Result<Vec<String>> {
+/// What a run did.
+#[derive(Default)]
+pub struct Report {
+    /// The steps that it took or, in a check, those that it would take.
+    pub steps: Vec<String>,
+    /// The contexts that it left in stored format 1, since a replica of each is connected.
+    pub still_running: Vec<String>,
+}
+
+/// Without `credentials` it only checks.
+pub async fn run(server: &Server, deployment: &Deployment, credentials: Option<&Credentials>) -> Result<Report> {
     let contexts = persisted(deployment)?;
-    let mut migrator = Migrator { server, cluster: server.connect(None).await?, credentials, steps: Vec::new() };
+    let mut migrator =
+        Migrator { server, cluster: server.connect(None).await?, credentials, report: Report::default() };
     if credentials.is_some() {
         sqlx::query("SELECT pg_advisory_lock($1)").bind(LOCK).execute(&mut migrator.cluster).await?;
     }
@@ -90,7 +104,7 @@ pub async fn run(server: &Server, deployment: &Deployment, credentials: Option<&
             .with_context(|| format!("in the database `{principal}`"))?;
     }
     migrator.cluster.close().await?;
-    Ok(migrator.steps)
+    Ok(migrator.report)
 }
 
 struct Migrator<'a> {
@@ -98,7 +112,7 @@ struct Migrator<'a> {
     cluster: PgConnection,
     /// `None` for a check.
     credentials: Option<&'a Credentials>,
-    steps: Vec<String>,
+    report: Report,
 }
 
 async fn execute(connection: &mut PgConnection, sql: String) -> Result<()> {
@@ -118,12 +132,12 @@ impl Migrator<'_> {
     async fn context(&mut self, context: &str, principal: &str, histories: &Histories) -> Result<()> {
         let has_role = self.holds("SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = $1)", principal).await?;
         let has_database = self.holds("SELECT EXISTS (SELECT FROM pg_database WHERE datname = $1)", principal).await?;
-        self.steps.extend((!has_role).then(|| format!("{CREATE_ROLE} `{principal}`")));
-        self.steps.extend((!has_database).then(|| format!("create the database `{principal}`")));
+        self.report.steps.extend((!has_role).then(|| format!("{CREATE_ROLE} `{principal}`")));
+        self.report.steps.extend((!has_database).then(|| format!("create the database `{principal}`")));
         let is_open =
             "SELECT has_database_privilege('public', $1, 'CONNECT') OR has_database_privilege($1::name, $1, 'CREATE')";
         if has_role && has_database && self.holds(is_open, principal).await? {
-            self.steps.push(format!("close the database `{principal}` to other roles and to schema changes"));
+            self.report.steps.push(format!("close the database `{principal}` to other roles and to schema changes"));
         }
         if let Some(credentials) = self.credentials {
             if !has_role {
@@ -147,17 +161,28 @@ impl Migrator<'_> {
         // They are counted first, since preparing the database gives some of them.
         if has_role && has_database {
             let lacking = texts(&mut database, &missing_grants).await?.len();
-            self.steps.extend((lacking > 0).then(|| format!("grant `{principal}` its rights to {lacking} objects")));
+            self.report
+                .steps
+                .extend((lacking > 0).then(|| format!("grant `{principal}` its rights to {lacking} objects")));
         }
         if self.credentials.is_some() {
             execute(&mut database, sql::prepare(principal)).await?;
         }
+        let needs_conversion = conversion::is_due(&mut database).await?;
+        if needs_conversion
+            && self.credentials.is_some()
+            && conversion::run(&mut database, principal).await? == Converted::ReplicaIsConnected
+        {
+            self.report.still_running.push(context.to_owned());
+            return Ok(database.close().await?);
+        }
+        self.report.steps.extend(needs_conversion.then(|| format!("convert `{principal}` to stored format 2")));
         for (history, wanted) in histories {
             self.history(&mut database, principal, history, wanted).await?;
         }
         if self.credentials.is_some() {
             let grants = texts(&mut database, &missing_grants).await?;
-            self.steps.extend(
+            self.report.steps.extend(
                 (!has_role && has_database && !grants.is_empty()).then(|| format!("grant `{principal}` its rights")),
             );
             execute(&mut database, grants.join(";")).await?;
@@ -197,7 +222,7 @@ impl Migrator<'_> {
                 sql::identifier(principal)
             );
             ensure!(self.credentials.is_none(), remedy);
-            self.steps.push(remedy);
+            self.report.steps.push(remedy);
         }
         Ok(())
     }
@@ -221,10 +246,16 @@ impl Migrator<'_> {
                 "restore `{name}`, which was altered after it was applied to `{principal}`, and put the change in a new migration"
             );
             ensure!(self.credentials.is_none(), remedy);
-            self.steps.push(remedy);
+            self.report.steps.push(remedy);
         }
-        for migration in wanted.iter().filter(|wanted| !applied.contains_key(&wanted.name)) {
-            self.steps.push(format!("apply `{}` to `{principal}`", migration.name));
+        let missing = Vec::from_iter(wanted.iter().filter(|wanted| !applied.contains_key(&wanted.name)));
+        if history == RUNTIME_HISTORY && !missing.is_empty() {
+            self.report.steps.push(format!("apply {} of the runtime's files to `{principal}`", missing.len()));
+        }
+        for migration in missing {
+            if history == CONTEXT_HISTORY {
+                self.report.steps.push(format!("apply `{}` to `{principal}`", migration.name));
+            }
             if self.credentials.is_some() {
                 let mut transaction = database.begin().await?;
                 execute(&mut transaction, migration.sql.clone())
@@ -251,6 +282,7 @@ pub fn export(deployment: &Deployment) -> Result<String> {
         script +=
             &unless(format!("SELECT FROM pg_database WHERE datname = {name}"), sql::create_database(&principal) + ";");
         script += &format!("\\connect {}\n{}", sql::identifier(&principal), sql::prepare(&principal));
+        script += &conversion::script();
         for (history, migration) in
             histories.iter().flat_map(|(history, all)| all.iter().map(move |migration| (history, migration)))
         {

@@ -1,10 +1,9 @@
 //! `recover`: sending again what a receiver never got, because its queue or a binding was lost.
 //!
-//! A sender's outbox keeps what it published. The receiver's receipts and outcomes say what took effect. Whatever is
+//! A sender's history keeps what it published. The receiver's receipts and outcomes say what took effect. Whatever is
 //! left goes into the receiver's own outbox as a retry, which reaches that one subscription or owner and nobody else.
 
 pub(crate) mod owed;
-mod sql;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -12,17 +11,19 @@ use anyhow::{Result, bail};
 use sqlx::PgConnection;
 use symbolon_core::Uuid;
 use symbolon_engine::outbox::postponed;
-use symbolon_engine::ports::Message;
+use symbolon_engine::ports::{Message, Row};
+use symbolon_runtime::adaptors::operator::history::{self, Handler, Sent};
+use symbolon_runtime::adaptors::operator::pending;
+use symbolon_runtime::adaptors::operator::receipts::Addressed;
 use symbolon_wire::names::{self, headers};
 use symbolon_wire::plan::Plan;
 use url::Url;
 
 use crate::database::Server;
 use crate::deployment::Deployment;
-use crate::discarded::Addressed;
 use crate::management::Management;
+use crate::migrate::conversion;
 use crate::{dead, output, say};
-use sql::{Handler, Sent};
 
 /// Bodies may be large, so few are read at once.
 const BODIES_AT_ONCE: usize = 32;
@@ -102,7 +103,7 @@ impl Recovery<'_> {
         let mut is_complete = true;
         for route in routes(&self.deployment.plan, receiver) {
             let Some(mut senders) = self.connect(route.sender).await? else { continue };
-            if !sql::has_sent(&mut senders, &route.keys).await? {
+            if !history::has_sent(&mut senders, &route.keys).await? {
                 continue;
             }
             if !is_persisted(&self.deployment.plan, receiver) {
@@ -124,7 +125,10 @@ impl Recovery<'_> {
 
     /// `None` if the context has no database yet, and so no history.
     async fn connect(&self, context: &str) -> Result<Option<PgConnection>> {
-        self.server.connect_if_created(&self.deployment.principal(context)).await
+        let name = self.deployment.principal(context);
+        let Some(mut database) = self.server.connect_if_created(&name).await? else { return Ok(None) };
+        conversion::require_done(&mut database, &name).await?;
+        Ok(Some(database))
     }
 
     /// Says `false` if something was sent that the receiver has no record of handling.
@@ -135,10 +139,10 @@ impl Recovery<'_> {
         senders: &mut PgConnection,
         receivers: &mut PgConnection,
     ) -> Result<bool> {
-        let handlers = sql::handlers(receivers, &route.keys).await?;
+        let handlers = history::handlers(receivers, &route.keys).await?;
         let mut is_complete = true;
         for key in route.keys.iter().filter(|key| handlers.iter().all(|handler| handler.key != **key)) {
-            if sql::has_sent(senders, &[key]).await? {
+            if history::has_sent(senders, &[key]).await? {
                 is_complete = false;
                 say(format_args!(
                     "`{receiver}` has not recorded a subscription to `{key}`, so what it missed is unknown. Start it, and \
@@ -148,14 +152,14 @@ impl Recovery<'_> {
             }
         }
         // A message moves from the outbox to the dead queue, so they are read in that order.
-        let mut accounted_for = sql::waiting_retries(receivers, route.queue).await?;
+        let mut accounted_for = pending::retries(receivers, route.queue).await?;
         accounted_for.extend(dead::ids(self.api, self.deployment, route.queue, self.amqp_url.clone()).await?);
 
         let mut counts = BTreeMap::<&Handler, usize>::new();
         let bar = output::progress(route.queue, 0);
         let mut after = Uuid::nil();
         loop {
-            let sent = sql::sent(senders, &handlers, after).await?;
+            let sent = history::sent(senders, &handlers, after).await?;
             let Some(last) = sent.last() else { break };
             after = last.id;
             bar.inc_length(sent.len() as u64);
@@ -189,7 +193,7 @@ async fn missing(
         |id: Uuid| accounted_for.contains(&(id, None)) || accounted_for.contains(&(id, handler.subscription.clone()));
     let meant_for_it = sent.iter().filter(|sent| sent.key == handler.key && sent.at >= handler.since);
     let ids: Vec<Uuid> = meant_for_it.map(|sent| sent.id).filter(|id| !is_accounted_for(*id)).collect();
-    sql::without_effect(receivers, route.sender, handler, &ids).await
+    Ok(history::without_effect(receivers, route.sender, handler, &ids).await?)
 }
 
 async fn send_again(
@@ -199,7 +203,7 @@ async fn send_again(
     senders: &mut PgConnection,
     receivers: &mut PgConnection,
 ) -> Result<()> {
-    let retries = sql::contents(senders, ids).await?.into_iter().map(|(id, mut headers, body)| {
+    let retries = history::contents(senders, ids).await?.into_iter().map(|Row { id, mut headers, body, .. }| {
         headers.insert(headers::CALLER.to_owned(), route.sender.to_owned());
         headers.extend(handler.subscription.clone().map(|name| (headers::SUBSCRIPTION.to_owned(), name)));
         postponed::to_row(Message {
@@ -207,9 +211,9 @@ async fn send_again(
             message_type: handler.key.clone(),
             message_id: id.to_string(),
             headers,
-            body: body.into(),
+            body,
             ..Message::default()
         })
     });
-    sql::add_retries(receivers, &retries.collect::<Vec<_>>()).await
+    Ok(pending::add_retries(receivers, retries).await?)
 }

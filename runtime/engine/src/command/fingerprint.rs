@@ -14,7 +14,12 @@ use crate::registry::CommandHandler;
 
 const HALF: usize = 16;
 
-pub(super) struct Fingerprint(pub(super) Vec<u8>);
+pub(super) struct Fingerprint {
+    pub(super) bytes: Vec<u8>,
+    /// The payload differs from its canonical form, so it may hold fields that only a later contract knows. That
+    /// contract would give it another fingerprint, which can be made only if the payload has been stored.
+    pub(super) needs_payload: bool,
+}
 
 impl Fingerprint {
     pub(super) fn of<S>(
@@ -29,20 +34,29 @@ impl Fingerprint {
         hash_part(&mut target, metadata.aggregate_id.as_bytes());
         hash_part(&mut target, expected_version.as_ref().map_or(&[], |bytes| bytes));
         hash_part(&mut target, metadata.actor_id().as_bytes());
-        Self([&target.finalize()[..HALF], &payload_half(payload, handler)].concat())
+        let canonical = canonical(payload, handler);
+        Self { bytes: [&target.finalize()[..HALF], &hash(&canonical)].concat(), needs_payload: canonical != *payload }
     }
 
-    /// The stored fingerprint was made under the contract of its day, which may have gained fields since. So if only
-    /// its second half differs, that is made again from the stored payload.
-    pub(super) fn matches<S>(&self, stored: &Outcome, handler: &dyn CommandHandler<S>) -> bool {
-        let (target, payload) = self.0.split_at(HALF);
-        stored.fingerprint == self.0
-            || (stored.fingerprint.starts_with(target) && payload_half(&stored.payload, handler) == payload)
+    /// The stored fingerprint was made under the contract of its day, which may have changed since. So if only its
+    /// second half differs, that is compared in another way.
+    pub(super) fn matches<S>(&self, payload: &Bytes, stored: &Outcome, handler: &dyn CommandHandler<S>) -> bool {
+        let (target, payload_hash) = self.bytes.split_at(HALF);
+        let Some(stored_hash) = stored.fingerprint.strip_prefix(target) else { return false };
+        stored_hash == payload_hash
+            || match &stored.payload {
+                Some(original) => hash(&canonical(original, handler)) == payload_hash,
+                // The original was hashed exactly as it came.
+                None => hash(payload) == stored_hash,
+            }
     }
 }
 
-/// A payload that breaks its contract has no canonical form, and is hashed as it came.
-fn payload_half<S>(payload: &Bytes, handler: &dyn CommandHandler<S>) -> Vec<u8> {
-    let canonical = contain_now(|| handler.canonical(payload.clone())).ok().flatten();
-    Sha256::digest(canonical.as_deref().unwrap_or(payload))[..HALF].to_vec()
+/// A payload that breaks its contract has no canonical form, and stands for itself.
+fn canonical<S>(payload: &Bytes, handler: &dyn CommandHandler<S>) -> Bytes {
+    contain_now(|| handler.canonical(payload.clone())).ok().flatten().map_or_else(|| payload.clone(), Bytes::from)
+}
+
+fn hash(payload: &[u8]) -> Vec<u8> {
+    Sha256::digest(payload)[..HALF].to_vec()
 }

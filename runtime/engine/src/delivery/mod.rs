@@ -4,12 +4,10 @@ mod contain;
 mod outage;
 mod retry;
 mod sender;
-mod turns;
 mod worker;
 
 pub(crate) use contain::{contain, contain_now};
 pub(crate) use outage::{Setback, WorkQueue, check_age};
 pub(crate) use retry::Unfinished;
 pub(crate) use sender::{Inadmissible, verified_sender};
-pub(crate) use turns::Turns;
 pub(crate) use worker::{Pipeline, start_worker};

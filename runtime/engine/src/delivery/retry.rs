@@ -15,7 +15,7 @@ use symbolon_wire::names::{self, headers};
 use super::outage::{Setback, WorkQueue};
 use crate::backoff::Backoff;
 use crate::outbox::postponed;
-use crate::ports::{Message, NewRow, Published, StoreError};
+use crate::ports::{Message, PostponedRow, Published, StoreError};
 use crate::telemetry::{Blocked, Handled, trace, truncated};
 
 /// How often a message may meet a replica that does not know it, before that uses up attempts. Its kind or its
@@ -110,10 +110,10 @@ impl Unfinished<'_> {
 
     /// If the outbox cannot take it, the message goes back to its queue with its attempts unchanged.
     async fn postpone(&self, copy: Message, wait: Duration) {
-        let timer = NewRow { row: postponed::to_row(copy), reply: None, wait: Some(wait) };
+        let row = PostponedRow { row: postponed::to_row(copy), wait, lifetime: None };
         // No error here can be the message's own, since its body is stored as bytes.
         let add = async || {
-            self.queue.outbox.add_timer(timer.clone()).await.map_err(|error| StoreError::Outage(error.to_string()))
+            self.queue.outbox.postpone(row.clone()).await.map_err(|error| StoreError::Outage(error.to_string()))
         };
         if self.queue.retry_through_outage(add).await.is_err() {
             self.requeue().await;
@@ -126,12 +126,12 @@ impl Unfinished<'_> {
     /// has come back.
     async fn requeue(&self) {
         let copy = self.copy([]);
-        let timer = NewRow { row: postponed::to_row(copy.clone()), reply: None, wait: Some(Duration::ZERO) };
+        let row = PostponedRow { row: postponed::to_row(copy.clone()), wait: Duration::ZERO, lifetime: None };
         let mut backoff = Backoff::short();
         let mut _blocked = None;
         while let Err(blocked) = self.try_publish(&copy).await {
             _blocked = Some(blocked);
-            if self.queue.outbox.add_timer(timer.clone()).await.is_ok() {
+            if self.queue.outbox.postpone(row.clone()).await.is_ok() {
                 return;
             }
             backoff.wait().await;

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use symbolon_core::{EventContext, Refusal, Timestamp, Uuid};
+use symbolon_core::{EventContext, Refusal, Uuid};
 use symbolon_wire::envelope::open;
 use symbolon_wire::metadata::EventMetadata;
 use symbolon_wire::names::{self, headers};
 use symbolon_wire::{Bytes, Role, Visibility};
 
-use crate::clock::{MAX_CLOCK_LEAD, until};
+use crate::clock::until;
 use crate::delivery::{Inadmissible, verified_sender};
 use crate::ids::{ID_RULE, MAX_ID_BYTES, is_aggregate_id};
 use crate::manifest::{Kind, Name};
@@ -86,7 +86,8 @@ impl Admission {
 }
 
 impl Event {
-    pub(super) fn validate(event: EventMetadata, payload: Bytes, now: Timestamp) -> Result<Self, Refusal> {
+    pub(super) fn validate(node: &Node, event: EventMetadata, payload: Bytes) -> Result<Self, Refusal> {
+        let now = node.clock.now();
         let require = |holds: bool, field: &str, rule: &str| {
             if holds { Ok(()) } else { Err(Refusal::invalid_argument(format!("metadata.{field}"), rule)) }
         };
@@ -97,11 +98,8 @@ impl Event {
         let fits_a_column = i64::try_from(event.revision).is_ok() && i64::try_from(event.epoch).is_ok();
         require(fits_a_column, "revision", "it or its epoch is beyond 2^63 − 1")?;
         require(event.correlation_id.len() <= MAX_ID_BYTES, "correlation_id", "it is longer than 255 bytes")?;
-        require(
-            until(occurred_at, now) <= MAX_CLOCK_LEAD,
-            "occurred_at",
-            "it is more than an hour ahead of this clock",
-        )?;
+        let is_timely = until(occurred_at, now) <= node.limits.max_clock_lead();
+        require(is_timely, "occurred_at", "it is too far ahead of this clock")?;
 
         let position = Position { epoch: event.epoch, revision: event.revision, index: event.index };
         let cx = EventContext {

@@ -5,5 +5,6 @@ mod admission;
 mod pipeline;
 mod share;
 mod subscription;
+mod turns;
 
 pub(crate) use pipeline::EventPipeline;

@@ -13,7 +13,8 @@ use tokio::time::Instant;
 use super::admission::{Admission, Admitted, Event};
 use super::share::Share;
 use super::subscription::Runner;
-use crate::delivery::{Pipeline, Setback, Turns, Unfinished, WorkQueue};
+use super::turns::Turns;
+use crate::delivery::{Pipeline, Setback, Unfinished, WorkQueue};
 use crate::manifest::Name;
 use crate::node::Node;
 use crate::outbox::{Relay, Staging};
@@ -77,7 +78,7 @@ impl<C: Collection> EventPipeline<C> {
                 store: Arc::clone(store),
                 staging: Staging::new(node),
                 relay: Arc::clone(relay),
-                effect_turns: Turns::new(usize::MAX),
+                effect_turns: Turns::default(),
             },
             observer,
         }
@@ -97,7 +98,7 @@ impl<C: Collection> EventPipeline<C> {
         if subscriptions.is_empty() {
             return unfinished.set_aside(Setback::UnknownKind).await;
         }
-        let event = match Event::validate(admitted.metadata, payload, self.node.clock.now()) {
+        let event = match Event::validate(&self.node, admitted.metadata, payload) {
             Ok(event) => event,
             Err(refusal) => return unfinished.set_aside(Setback::Failed(Fault::permanent(refusal))).await,
         };

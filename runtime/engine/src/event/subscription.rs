@@ -9,11 +9,12 @@ use symbolon_core::{EventContext, Fault};
 
 use super::admission::Event;
 use super::share::Share;
-use crate::delivery::{Setback, Turns, WorkQueue, check_age, contain};
+use super::turns::Turns;
+use crate::delivery::{Setback, WorkQueue, check_age, contain};
 use crate::ids::derived_id;
 use crate::manifest::Name;
 use crate::outbox::{Origin, Relay, Staging};
-use crate::ports::{Collection, EventCommit, EventCommitResult, NewRow, Projected, ReceiptKey, Store};
+use crate::ports::{Collection, EventCommit, EventCommitResult, Projected, ReceiptKey, Store};
 use crate::registry::{Output, Subscription};
 use crate::telemetry::Handled;
 
@@ -45,9 +46,9 @@ impl<C: Collection> Runner<C> {
         let was_handled = || self.queue.retry_through_outage(|| self.store.has_receipt(receipt.clone()));
 
         // Only an effect looks for its receipt first. Other handlers change nothing outside, so they rely on the commit.
-        let mut _turn = None;
+        let _turn;
         if subscription.is_effect {
-            _turn = self.effect_turns.take(subscription.name.clone(), &event.cx.event_id.to_string()).await;
+            _turn = self.effect_turns.take(receipt.clone()).await;
             if was_handled().await? {
                 return Ok(Handled::Duplicate);
             }
@@ -109,8 +110,8 @@ impl<C: Collection> Runner<C> {
     async fn commit(&self, commit: Arc<EventCommit<C>>) -> Result<Handled, Setback> {
         for _ in 0..MAX_LOST_RACES {
             match self.queue.retry_through_outage(|| self.store.commit_event(Arc::clone(&commit))).await? {
-                EventCommitResult::Committed => {
-                    commit.rows.iter().filter_map(NewRow::to_send_now).for_each(|row| self.relay.send_now(row));
+                EventCommitResult::Committed(lease) => {
+                    Relay::due_at_once(&commit.rows).into_iter().for_each(|row| self.relay.send_now(row, lease));
                     return Ok(Handled::Ok);
                 }
                 EventCommitResult::Duplicate => return Ok(Handled::Duplicate),

@@ -18,7 +18,7 @@ use crate::limits::Limits;
 use crate::manifest::{Manifest, Name};
 use crate::node::Node;
 use crate::outbox::Relay;
-use crate::ports::{Broker, Collection, Row, Store, Updates};
+use crate::ports::{Broker, Collection, Row, RowLease, Store, Updates};
 use crate::query::QueryPipeline;
 use crate::registry::{Problem, Registry, Subscription};
 use crate::telemetry::Metrics;
@@ -180,10 +180,11 @@ impl<C: Collection> Engine<C> {
         self.node.spawn_background(task);
     }
 
-    /// Publishes a row that the caller has just committed to the outbox, without waiting for its lease to run out.
+    /// Publishes a row that the caller has just committed to the outbox under its first claim, without waiting for that
+    /// lease to run out.
     pub fn send_committed(&self, row: Row) {
         if let Some(database) = &self.database {
-            database.relay.send_now(row);
+            database.relay.send_now(row, RowLease::Claim { generation: 1 });
         }
     }
 }

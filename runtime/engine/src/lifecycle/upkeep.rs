@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::backoff::Backoff;
-use crate::clock::MAX_CLOCK_LEAD;
 use crate::manifest::Name;
 use crate::node::Node;
 use crate::ports::{Collection, Store, SubscriptionList};
@@ -66,13 +65,15 @@ async fn watch_backlog<C: Collection>(node: &Node, store: &dyn Store<C>) {
 async fn purge<C: Collection>(node: &Node, store: &dyn Store<C>) {
     // A message counts as young until its own time is `retention` ago, and that time may lie ahead of ours. Its outcome
     // or receipt must last at least as long.
-    let kept_for = node.limits.retention.saturating_add(MAX_CLOCK_LEAD).saturating_add(node.limits.clock_skew);
+    let limits = &node.limits;
+    let kept_for = limits.retention.saturating_add(limits.max_clock_lead()).saturating_add(limits.clock_skew);
     loop {
-        match store.purge(kept_for).await {
-            Ok(0) => {}
-            Ok(_) => continue,
-            Err(error) => tracing::warn!(?error, "what has expired cannot be deleted now"),
-        }
-        sleep(PURGE_INTERVAL).await;
+        let began = Instant::now();
+        let is_more_left = store.purge(kept_for).await.unwrap_or_else(|error| {
+            tracing::warn!(?error, "what has expired cannot be deleted now");
+            false
+        });
+        // Resting for as long as a batch took leaves a large purge half of one connection's time.
+        sleep(if is_more_left { began.elapsed() } else { PURGE_INTERVAL }).await;
     }
 }

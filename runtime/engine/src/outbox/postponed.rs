@@ -1,9 +1,10 @@
-//! A message that waits in the outbox, as a timer, before it returns to its work queue.
+//! A message that waits in the outbox: a retry before it returns to its work queue, or a reply that the broker has not
+//! taken yet.
 //!
 //! The broker's own delays are not used: after a restart, a queue that dead-letters on expiry can stall for minutes.
 
 use symbolon_core::Uuid;
-use symbolon_wire::names::{self, headers};
+use symbolon_wire::names;
 
 use crate::ports::{Message, Row};
 
@@ -12,7 +13,7 @@ const TYPE: &str = "type";
 const MESSAGE_ID: &str = "message_id";
 const REPLY_TO: &str = "reply_to";
 
-/// The row that `message` waits in. Its routing key must be its work queue, and a header must name its sender.
+/// The row that `message` waits in. A retry's routing key must be its work queue, and a header must name its sender.
 pub fn to_row(message: Message) -> Row {
     let mut headers = message.headers;
     for (name, value) in [(TYPE, message.message_type), (MESSAGE_ID, message.message_id), (REPLY_TO, message.reply_to)]
@@ -23,30 +24,32 @@ pub fn to_row(message: Message) -> Row {
     for value in headers.values_mut() {
         *value = value.replace('\0', "\u{fffd}");
     }
-    Row {
-        id: Uuid::now_v7(),
-        caller: String::new(),
-        routing_key: message.routing_key,
-        headers,
-        body: message.body,
-        generation: 0,
-    }
+    Row { id: Uuid::now_v7(), routing_key: message.routing_key, headers, body: message.body }
 }
 
-/// Whether the row is a waiting message, and not one that the context itself has staged.
-pub fn is_postponed(row: &Row) -> bool {
-    row.headers.contains_key(headers::CALLER)
+/// Whether the row is a waiting message, and not one that a handler has staged.
+pub(super) fn is_postponed(row: &Row) -> bool {
+    row.headers.contains_key(TYPE)
+}
+
+pub(super) fn is_retry(row: &Row) -> bool {
+    row.headers.contains_key(names::headers::CALLER)
 }
 
 pub(super) fn to_message(context: &str, row: Row) -> Message {
+    let is_reply = !is_retry(&row);
     let mut headers = row.headers;
-    let mut property = |name| headers.remove(name).unwrap_or_default();
+    let [message_type, message_id, reply_to] =
+        [TYPE, MESSAGE_ID, REPLY_TO].map(|name| headers.remove(name).unwrap_or_default());
+    if is_reply {
+        return Message::reply(context, &row.routing_key, &message_id, headers, row.body);
+    }
     Message {
         exchange: names::due_exchange(context),
         routing_key: row.routing_key,
-        message_type: property(TYPE),
-        message_id: property(MESSAGE_ID),
-        reply_to: property(REPLY_TO),
+        message_type,
+        message_id,
+        reply_to,
         headers,
         body: row.body,
         is_background: true,

@@ -7,8 +7,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use symbolon_wire::envelope::open;
-use symbolon_wire::metadata::ReplyMetadata;
 use symbolon_wire::names;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
@@ -17,7 +15,9 @@ use super::{REALTIME, postponed};
 use crate::backoff::{Backoff, jittered};
 use crate::mutex::locked;
 use crate::node::Node;
-use crate::ports::{Claimed, FailedAttempt, LEASE, Message, Outbox, PublishAttempt, Published, Row, Updates};
+use crate::ports::{
+    Claimed, FailedAttempt, LEASE, Message, Outbox, PublishAttempt, Published, Row, RowLease, StagedRow, Updates,
+};
 
 /// Rows that are being sent from memory may take this much, and each counts as at least one unit.
 const MEMORY_BYTES: usize = 64 << 20;
@@ -34,7 +34,7 @@ pub(crate) struct Relay {
     updates: Updates,
     free_memory: Arc<Semaphore>,
     /// Rows that are committed and about to be sent, each with the memory that it takes.
-    just_committed: Mutex<Vec<(Row, OwnedSemaphorePermit)>>,
+    just_committed: Mutex<Vec<(Row, RowLease, OwnedSemaphorePermit)>>,
 }
 
 #[derive(PartialEq)]
@@ -54,18 +54,23 @@ impl Relay {
         })
     }
 
+    /// The rows that are to be sent as soon as they are committed, which are all but the timers.
+    pub(crate) fn due_at_once(staged: &[StagedRow]) -> Vec<Row> {
+        staged.iter().filter(|staged| staged.wait.is_none()).map(|staged| staged.row.clone()).collect()
+    }
+
     /// Sends a row whose commit is certain. If there is no memory to spare, it is left to polling.
-    pub(crate) fn send_now(self: &Arc<Self>, row: Row) {
+    pub(crate) fn send_now(self: &Arc<Self>, row: Row, lease: RowLease) {
         let units = u32::try_from(row.body.len() / MEMORY_UNIT_BYTES + 1).unwrap_or(u32::MAX);
         let Ok(memory) = Arc::clone(&self.free_memory).try_acquire_many_owned(units) else { return };
         let mut just_committed = locked(&self.just_committed);
-        just_committed.push((row, memory));
+        just_committed.push((row, lease, memory));
         // The first row starts a task, which also takes all that are added before it runs.
         if just_committed.len() == 1 {
             let relay = Arc::clone(self);
             self.node.spawn_work(async move {
                 let rows = std::mem::take(&mut *locked(&relay.just_committed));
-                join_all(rows.into_iter().map(async |(row, _memory)| relay.send(row).await)).await;
+                join_all(rows.into_iter().map(async |(row, lease, _memory)| relay.send(row, lease).await)).await;
             });
         }
     }
@@ -96,16 +101,15 @@ impl Relay {
     async fn send_claimed(&self, claimed: Vec<Claimed>) -> BrokerWas {
         let repeats = claimed.iter().filter(|each| each.in_doubt).count();
         self.node.metrics.outbox_repeats.inc_by(repeats as u64);
-        let results = join_all(claimed.into_iter().map(|each| self.send(each.row))).await;
+        let results = join_all(claimed.into_iter().map(|each| self.send(each.row, each.lease))).await;
         if results.is_empty() || results.contains(&BrokerWas::Reached) { BrokerWas::Reached } else { BrokerWas::Away }
     }
 
     /// Makes one attempt at a row, and records it.
-    async fn send(&self, row: Row) -> BrokerWas {
-        let mut attempt =
-            PublishAttempt { id: row.id, caller: row.caller.clone(), generation: row.generation, failure: None };
+    async fn send(&self, row: Row, lease: RowLease) -> BrokerWas {
+        let id = row.id;
         let is_update = row.routing_key == REALTIME;
-        let is_postponed = postponed::is_postponed(&row);
+        let is_retry = postponed::is_retry(&row);
 
         let published = match timeout(LEASE, self.publish(row)).await {
             Ok(published) => published,
@@ -114,7 +118,7 @@ impl Relay {
 
         let broker_is_away = !is_update && matches!(published, Published::NotSent(_));
         // A back-off that grew while the broker was away would keep the row waiting long after its return.
-        let wait = if broker_is_away || is_postponed { SHORTEST_WAIT } else { back_off(attempt.generation) };
+        let wait = if broker_is_away || is_retry { SHORTEST_WAIT } else { back_off(lease.generation()) };
         let (result, failure) = match published {
             Published::Routed if is_update && matches!(self.updates, Updates::Drop) => ("no_centrifugo", None),
             Published::Routed => ("published", None),
@@ -126,9 +130,8 @@ impl Relay {
             Published::Unconfirmed(error) => ("unknown", Some(FailedAttempt { error, wait, in_doubt: true })),
         };
         self.node.metrics.count_outbox_attempt(result);
-        attempt.failure = failure;
         // If this record is lost, the lease runs out and the row is sent once more.
-        let _ = self.outbox.record_attempt(attempt).await;
+        let _ = self.outbox.record_attempt(PublishAttempt { id, lease, failure }).await;
         if broker_is_away { BrokerWas::Away } else { BrokerWas::Reached }
     }
 
@@ -150,13 +153,6 @@ impl Relay {
         let context = self.node.context_name();
         if postponed::is_postponed(&row) {
             return postponed::to_message(context, row);
-        }
-        let is_reply = !row.caller.is_empty();
-        if is_reply {
-            // The caller compares the id as text, so it is taken from the envelope, where it has the caller's spelling.
-            let opened = open::<ReplyMetadata>(row.body.clone(), |_| false);
-            let request_id = opened.map_or_else(|_| row.id.to_string(), |reply| reply.metadata.request_id);
-            return Message::reply(context, &row.routing_key, &request_id, row.headers, row.body);
         }
         Message {
             exchange: names::out_exchange(context),

@@ -14,7 +14,7 @@ use crate::clock::until;
 use crate::ids::{derived_id, is_aggregate_id};
 use crate::manifest::{Kind, Name};
 use crate::node::Node;
-use crate::ports::{NewRow, Position, Row};
+use crate::ports::{Position, Row, Source, StagedRow};
 use crate::registry::{EncodedCommand, EncodedEvent, Staged, not_allowed};
 use crate::telemetry::trace;
 
@@ -46,7 +46,7 @@ impl Staging {
         Self { node: Arc::clone(node), allowed: allowed.collect() }
     }
 
-    pub(crate) fn rows(&self, origin: &Origin<'_>, staged: Staged) -> Result<Vec<NewRow>, Fault> {
+    pub(crate) fn rows(&self, origin: &Origin<'_>, staged: Staged) -> Result<Vec<StagedRow>, Fault> {
         let mut count = 0_u64;
         let mut next_id = || {
             count += 1;
@@ -66,23 +66,26 @@ impl Staging {
     }
 
     /// A row that is sent at once, in the current trace.
-    pub(crate) fn row(&self, id: Uuid, routing_key: &str, body: Bytes) -> Result<NewRow, Fault> {
+    fn row(&self, origin: &Origin<'_>, id: Uuid, routing_key: &str, body: Bytes) -> Result<StagedRow, Fault> {
         let limit = self.node.limits.message_bytes;
         if body.len() > limit {
-            return Err(Fault::permanent(format!(
-                "a reply or a staged message is larger than the limit of {limit} bytes"
-            )));
+            return Err(Fault::permanent(format!("a staged message is larger than the limit of {limit} bytes")));
         }
-        let headers = trace::current();
-        let row = Row { id, caller: String::new(), routing_key: routing_key.to_owned(), headers, body, generation: 1 };
-        Ok(NewRow { row, reply: None, wait: None })
+        let source = Source {
+            stream: origin.stream.to_owned(),
+            aggregate_id: origin.aggregate_id.to_owned(),
+            correlation_id: origin.correlation_id.to_owned(),
+            causation_id: origin.causation_id,
+        };
+        let row = Row { id, routing_key: routing_key.to_owned(), headers: trace::current(), body };
+        Ok(StagedRow { row, source, wait: None })
     }
 
     fn allowed_kind(&self, key: &str, role: Role) -> Result<&Kind, Fault> {
         self.allowed.get(key).filter(|kind| kind.role == role).ok_or_else(|| not_allowed(self.node.context_name(), key))
     }
 
-    fn event_row(&self, origin: &Origin<'_>, id: Uuid, offset: u32, event: EncodedEvent) -> Result<NewRow, Fault> {
+    fn event_row(&self, origin: &Origin<'_>, id: Uuid, offset: u32, event: EncodedEvent) -> Result<StagedRow, Fault> {
         let kind = self.allowed_kind(&event.key, Role::Event)?;
         let metadata = EventMetadata {
             event_id: id.to_string(),
@@ -96,10 +99,10 @@ impl Staging {
             causation_id: origin.causation_id.to_string(),
             visibility: kind.visibility as i32,
         };
-        self.row(id, &kind.key, seal(&metadata, kind.number, &event.payload).into())
+        self.row(origin, id, &kind.key, seal(&metadata, kind.number, &event.payload).into())
     }
 
-    fn command_row(&self, origin: &Origin<'_>, id: Uuid, command: EncodedCommand) -> Result<NewRow, Fault> {
+    fn command_row(&self, origin: &Origin<'_>, id: Uuid, command: EncodedCommand) -> Result<StagedRow, Fault> {
         let kind = self.allowed_kind(&command.key, Role::Command)?;
         let key = &kind.key;
         let now = self.node.clock.now();
@@ -122,11 +125,11 @@ impl Staging {
             causation_id: origin.causation_id.to_string(),
             ..CommandMetadata::default()
         };
-        let row = self.row(id, key, seal(&metadata, kind.number, &command.payload).into())?;
-        Ok(NewRow { wait: due.map(|due| until(due, now)), ..row })
+        let row = self.row(origin, id, key, seal(&metadata, kind.number, &command.payload).into())?;
+        Ok(StagedRow { wait: due.map(|due| until(due, now)), ..row })
     }
 
-    fn update_row(&self, origin: &Origin<'_>, id: Uuid, offset: u32, update: Realtime) -> Result<NewRow, Fault> {
+    fn update_row(&self, origin: &Origin<'_>, id: Uuid, offset: u32, update: Realtime) -> Result<StagedRow, Fault> {
         if !Realtime::is_channel(&update.channel) {
             return Err(Fault::permanent("a channel must be 1 to 255 visible ASCII characters; see `Realtime::on`"));
         }
@@ -144,6 +147,6 @@ impl Staging {
             "version_epoch": version_epoch,
         });
         request["data"] = update.data;
-        self.row(id, REALTIME, request.to_string().into())
+        self.row(origin, id, REALTIME, request.to_string().into())
     }
 }

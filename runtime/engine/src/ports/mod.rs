@@ -2,15 +2,18 @@
 
 mod broker;
 mod browsers;
+mod commands;
 mod outbox;
 mod store;
 mod store_error;
 
 pub use broker::{Broker, BrokerError, Consumer, Delivery, Headers, Message, Published, Verdict};
 pub use browsers::{Browsers, Updates};
-pub use outbox::{Backlog, Claimed, FailedAttempt, LEASE, NewRow, Outbox, PublishAttempt, ReplyTerms, Row};
+pub use commands::{AnsweredRequest, CommandKey, Commit, CommitResult, History, Loaded, Lookup, Outcome, StoredReply};
+pub use outbox::{
+    Backlog, Claimed, FailedAttempt, LEASE, Outbox, PostponedRow, PublishAttempt, Row, RowLease, Source, StagedRow,
+};
 pub use store::{
-    Collection, CommandKey, Commit, CommitResult, EventCommit, EventCommitResult, Loaded, Lookup, NewOutcome, Outcome,
-    Position, Projected, ReceiptKey, Store, StoredReply, StreamState, SubscriptionList,
+    Collection, EventCommit, EventCommitResult, Position, Projected, ReceiptKey, Store, StreamState, SubscriptionList,
 };
 pub use store_error::{StoreError, StoreFuture, unstorable};

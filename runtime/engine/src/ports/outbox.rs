@@ -14,52 +14,79 @@ pub const LEASE: Duration = Duration::from_secs(5);
 /// One message in the outbox. Its id and bytes never change.
 #[derive(Clone)]
 pub struct Row {
-    /// The message's id. A reply has the id of its request.
+    /// The message's id.
     pub id: Uuid,
-    /// For a reply, the caller that it goes to, since two callers may choose one request id. Any other row has none.
-    pub caller: String,
     /// A kind's key, a reply address, a work queue's name, or `realtime`.
     pub routing_key: String,
     /// They are published with it.
     pub headers: Headers,
     /// An envelope, or an update's JSON.
     pub body: Bytes,
-    /// How often it has been leased. A relay whose lease has been taken over can no longer change the row.
-    pub generation: u32,
 }
 
-/// A row that is yet to be inserted.
+/// An event, a command or an update that a handler staged. It stays in the history after it has been published.
 #[derive(Clone)]
-pub struct NewRow {
-    /// What is inserted. Unless it has a `wait`, it is leased to the replica that inserts it.
+pub struct StagedRow {
+    /// Unless it has a `wait`, it is leased to the replica that commits it.
     pub row: Row,
-    /// Set for a reply.
-    pub reply: Option<ReplyTerms>,
-    /// Set for a timer or a retry: how long it is until the row is due.
+    /// What it can be found by.
+    pub source: Source,
+    /// Set for a timer: how long it is until the row is due.
     pub wait: Option<Duration>,
 }
 
-/// What a reply's row has beyond any other.
-#[derive(Clone)]
-pub struct ReplyTerms {
-    /// How long the reply is worth sending.
-    pub lifetime: Duration,
-    /// The command id and the fingerprint of the request that it answers.
-    pub command_identity: Vec<u8>,
+/// The command or the event that a staged message follows from.
+#[derive(Clone, Default)]
+pub struct Source {
+    /// The type of the aggregate that it is about.
+    pub stream: String,
+    /// That aggregate's id.
+    pub aggregate_id: String,
+    /// Shared by all messages that follow from one action.
+    pub correlation_id: String,
+    /// The request's id, or the event's.
+    pub causation_id: Uuid,
 }
 
-impl NewRow {
-    /// The row, if it is to be published as soon as it is committed.
-    pub(crate) fn to_send_now(&self) -> Option<Row> {
-        let has_expired = self.reply.as_ref().is_some_and(|reply| reply.lifetime.is_zero());
-        (self.wait.is_none() && !has_expired).then(|| self.row.clone())
+/// A retry or a reply that has to wait. It is no history, so it is forgotten once it has been published.
+#[derive(Clone)]
+pub struct PostponedRow {
+    /// What waits.
+    pub row: Row,
+    /// How long it is until the row is due.
+    pub wait: Duration,
+    /// Set for a reply: how long it is worth sending.
+    pub lifetime: Option<Duration>,
+}
+
+/// A relay's right to send a row. Once another relay has taken it over, an attempt under it changes nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RowLease {
+    /// The first lease, which all rows of one transaction share. The store chooses its number.
+    Batch(u64),
+    /// A lease on one row.
+    Claim {
+        /// How often the row has been leased.
+        generation: u32,
+    },
+}
+
+impl RowLease {
+    /// How often the row has been leased.
+    pub fn generation(self) -> u32 {
+        match self {
+            Self::Batch(_) => 1,
+            Self::Claim { generation } => generation,
+        }
     }
 }
 
 /// A row that a relay has leased.
 pub struct Claimed {
-    /// It has its new generation.
+    /// What is to be published.
     pub row: Row,
+    /// Its new lease.
+    pub lease: RowLease,
     /// Whether an earlier attempt may have reached its queue.
     pub in_doubt: bool,
 }
@@ -68,10 +95,8 @@ pub struct Claimed {
 pub struct PublishAttempt {
     /// The row's [`Row::id`].
     pub id: Uuid,
-    /// The row's [`Row::caller`].
-    pub caller: String,
     /// The lease that it was made under.
-    pub generation: u32,
+    pub lease: RowLease,
     /// `None` if the row was published.
     pub failure: Option<FailedAttempt>,
 }
@@ -97,8 +122,8 @@ pub struct Backlog {
 
 /// The part of a database that the relay uses. All times are on the database's clock.
 pub trait Outbox: Send + Sync {
-    /// Commits a row that has a `wait`, on its own, as a postponed message needs. Adding it again changes nothing.
-    fn add_timer(&self, timer: NewRow) -> StoreFuture<'_, ()>;
+    /// Commits a row on its own. Adding it again changes nothing.
+    fn postpone(&self, postponed: PostponedRow) -> StoreFuture<'_, ()>;
 
     /// Returns when a row may be due. A store that cannot tell returns after a while.
     fn until_due(&self) -> BoxFuture<'_, ()>;

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use symbolon_core::staged::Change;
-use symbolon_core::{BoxFuture, Projection, Refusal, Uuid};
-use symbolon_wire::Bytes;
+use symbolon_core::{BoxFuture, Projection, Uuid};
 
-use super::outbox::{NewRow, Outbox};
+use super::commands::{Commit, CommitResult, Loaded, Lookup};
+use super::outbox::{Outbox, RowLease, StagedRow};
 use super::store_error::StoreFuture;
 use crate::manifest::Name;
 
@@ -21,107 +20,10 @@ pub trait Collection: Clone + Send + Sync + 'static {
 
     /// Its durable name. For aggregates, it is also the stream of their events.
     fn name(&self) -> &str;
-}
 
-/// Names one request of one command.
-#[derive(Clone)]
-pub struct CommandKey {
-    /// Ids are unique only for one caller.
-    pub caller: Name,
-    /// The same in every request that the caller makes for this command.
-    pub command_id: Uuid,
-    /// New in each request. The broker may deliver one request several times.
-    pub request_id: Uuid,
-}
-
-/// What to load.
-pub struct Lookup<C> {
-    /// Where the aggregate is kept.
-    pub collection: C,
-    /// Which aggregate.
-    pub aggregate_id: String,
-    /// The command whose stored answers are wanted too. `None` for a plain read.
-    pub command: Option<CommandKey>,
-}
-
-/// The version, the outcomes and the reply are read at one instant. The state is no older than they are.
-pub struct Loaded<S> {
-    /// 0 if the aggregate has never existed.
-    pub version: u64,
-    /// `None` if it has never been saved, or was removed.
-    pub state: Option<S>,
-    /// All that is stored under the command's id: any rejections, and at most one success.
-    pub outcomes: Vec<Outcome>,
-    /// The reply to this very request, if it has been answered.
-    pub reply: Option<StoredReply>,
-    /// The database's epoch. An operator raises it after a restore from a backup, and events carry it.
-    pub epoch: u64,
-    /// The database's secret, which keeps the ids that handlers make from being guessed.
-    pub secret: Uuid,
-}
-
-impl<S> Default for Loaded<S> {
-    fn default() -> Self {
-        Self { version: 0, state: None, outcomes: Vec::new(), reply: None, epoch: 0, secret: Uuid::nil() }
-    }
-}
-
-/// A command's stored answer.
-#[derive(Clone)]
-pub struct Outcome {
-    /// A hash of what the command asked for.
-    pub fingerprint: Vec<u8>,
-    /// The payload as it arrived, so that its fingerprint can be made again under a later contract.
-    pub payload: Bytes,
-    /// The aggregate's version after a success. `None` for a rejection.
-    pub version: Option<u64>,
-    /// The encoded response, or `RequestError`.
-    pub answer: Bytes,
-}
-
-/// A reply's row stays in the outbox after it is published, as the proof that its request was answered.
-pub struct StoredReply {
-    /// Where it was sent.
-    pub address: String,
-    /// The command id and the fingerprint of the request that it answers.
-    pub command_identity: Vec<u8>,
-    /// Its envelope.
-    pub body: Bytes,
-}
-
-/// What one command writes. All of it is committed, or none.
-pub struct Commit<C: Collection> {
-    /// Where the aggregate is kept.
-    pub collection: C,
-    /// Which aggregate.
-    pub aggregate_id: String,
-    /// Which command.
-    pub command: CommandKey,
-    /// `None` if the command has its outcome already, and this only adds a reply to another request.
-    pub new_outcome: Option<NewOutcome<C::State>>,
-    /// The reply, and what the handler staged.
-    pub rows: Vec<NewRow>,
-}
-
-/// An outcome, and the change that goes with it.
-pub struct NewOutcome<S> {
-    /// The aggregate must still have this version.
-    pub loaded_version: u64,
-    /// `Some` raises the version by one, also with [`Change::Keep`]. `None` leaves the aggregate alone.
-    pub change: Option<Change<S>>,
-    /// What is stored under the command's id.
-    pub outcome: Outcome,
-}
-
-/// What became of a [`Commit`].
-#[derive(Debug, PartialEq)]
-pub enum CommitResult {
-    /// All of it is durable.
-    Committed,
-    /// Somebody else changed the aggregate, answered the command or held a lock first. Nothing was written.
-    LostRace,
-    /// The service's code for its own table refused the change, or a value cannot be stored. Nothing was written.
-    Refused(Refusal),
+    /// Whether a command may decide on a state that has not been saved yet. That is so if loading gives back exactly
+    /// what was saved, and if only the last of several states needs saving.
+    fn allows_chains(&self) -> bool;
 }
 
 /// Names a receipt, which is the proof that one subscription has handled one event.
@@ -145,7 +47,7 @@ pub struct EventCommit<C: Collection> {
     /// If it exists already, no row is staged and a `Projection::Add` is not applied.
     pub receipt: ReceiptKey,
     /// What the handler staged.
-    pub rows: Vec<NewRow>,
+    pub rows: Vec<StagedRow>,
     /// A projection's change.
     pub projected: Option<Projected<C>>,
 }
@@ -178,8 +80,8 @@ pub struct Position {
 /// What became of a [`EventCommit`].
 #[derive(Debug, PartialEq)]
 pub enum EventCommitResult {
-    /// All of it is durable.
-    Committed,
+    /// All of it is durable, and the rows that are due have this lease.
+    Committed(RowLease),
     /// The receipt exists already. Only a state or a removal with a greater position was written.
     Duplicate,
     /// Somebody else held a lock. Nothing was written.
@@ -208,15 +110,22 @@ pub struct SubscriptionList {
 
 /// A context's database.
 pub trait Store<C: Collection>: Outbox {
-    /// Reads an aggregate, and what is stored of one command.
+    /// Reads an aggregate, and what is stored of some commands for it.
     fn load(&self, lookup: Lookup<C>) -> StoreFuture<'_, Loaded<C::State>>;
 
-    /// Writes a command's result in one transaction.
+    /// Writes the results of a chain of commands in one transaction.
     ///
-    /// It must give [`CommitResult::LostRace`] if the aggregate's version has changed, if the command id has an outcome
-    /// with this fingerprint, if it would get a second success, or if the request has a reply. Those four rules are
-    /// what makes a command apply once.
-    fn commit(&self, commit: Commit<C>) -> StoreFuture<'_, CommitResult>;
+    /// It must give [`CommitResult::LostRace`] if the aggregate's version has changed, if a new outcome's place is
+    /// taken, or if a request that wants a reply has had one. Those three rules are what makes a command apply once.
+    fn commit(&self, commit: Commit<C, C::State>) -> StoreFuture<'_, CommitResult>;
+
+    /// Waits briefly until no other replica is deciding on an aggregate, and makes them wait until the result is dropped.
+    ///
+    /// The lock only saves work that would be lost to a race. So a store may give none, or end it early.
+    fn lock(&self, collection: C, aggregate_id: String) -> BoxFuture<'_, Option<Box<dyn Send>>> {
+        drop((collection, aggregate_id));
+        Box::pin(async { None })
+    }
 
     /// Whether a receipt exists.
     fn has_receipt(&self, key: ReceiptKey) -> StoreFuture<'_, bool>;
@@ -230,8 +139,8 @@ pub trait Store<C: Collection>: Outbox {
     /// Adds to the record of what the context handles.
     fn record_subscriptions(&self, handlers: SubscriptionList) -> StoreFuture<'_, ()>;
 
-    /// Deletes one small batch of what is older than `retention`, and says how many rows that was.
-    fn purge(&self, retention: Duration) -> StoreFuture<'_, u64>;
+    /// Deletes one small batch of what is older than `retention`, and says whether more is left.
+    fn purge(&self, retention: Duration) -> StoreFuture<'_, bool>;
 
     /// Closes its connections.
     fn close(&self) -> BoxFuture<'_, ()>;

@@ -32,7 +32,7 @@ pub trait CommandHandler<S>: Send + Sync {
     fn decide<'a>(
         &'a self,
         cx: &'a CommandContext,
-        state: Option<S>,
+        state: Option<&'a S>,
         version: u64,
         command: Bytes,
     ) -> BoxFuture<'a, Result<Decision<S>, Failure>>;

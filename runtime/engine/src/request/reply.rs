@@ -1,11 +1,12 @@
-//! Replies: making their envelopes, and sending one directly rather than through the outbox.
+//! Replies: making their envelopes, and sending them.
 
 use std::time::Duration;
 
-use symbolon_core::{Code, Refusal, Timestamp};
+use symbolon_core::{Code, Refusal, Timestamp, Uuid};
 use symbolon_wire::Bytes;
 use symbolon_wire::envelope::{seal, seal_refusal};
 use symbolon_wire::metadata::{CommandMetadata, ReplyMetadata};
+use tokio::time::timeout;
 
 use super::metadata::reply_expiry;
 use crate::backoff::Backoff;
@@ -13,13 +14,14 @@ use crate::clock::until;
 use crate::ids::MAX_ID_BYTES;
 use crate::manifest::Kind;
 use crate::node::Node;
-use crate::ports::{Message, Published};
+use crate::outbox::postponed;
+use crate::ports::{LEASE, Message, Outbox, PostponedRow, Published};
 use crate::telemetry::{trace, truncated};
 
 /// Where the answer to one request goes, and for how long it is wanted.
 pub(crate) struct ReplyTo<'a> {
     node: &'a Node,
-    pub(crate) address: &'a str,
+    address: &'a str,
     request_id: &'a str,
     expiry: Timestamp,
 }
@@ -30,11 +32,19 @@ pub(crate) fn internal_error() -> Refusal {
 }
 
 impl<'a> ReplyTo<'a> {
+    /// The most that an envelope adds to a response, if its request id is a UUID.
+    pub(crate) const ENVELOPE_BYTES: usize = 80;
+
     /// The reply is wanted until the caller's deadline, but for no longer than `longest`.
     pub(crate) fn new(node: &'a Node, address: &'a str, metadata: &'a CommandMetadata, longest: Duration) -> Self {
         // AMQP cannot carry a longer id. Such a request is refused, in a reply that has no id.
         let request_id = if metadata.request_id.len() <= MAX_ID_BYTES { &metadata.request_id } else { "" };
         Self { node, address, request_id, expiry: reply_expiry(node, metadata, longest) }
+    }
+
+    /// The UUID at the end of the address. The rest follows from the caller and the owner, as admission has checked.
+    pub(crate) fn queue_id(&self) -> Uuid {
+        self.address.rsplit('.').next().and_then(|id| Uuid::try_parse(id).ok()).unwrap_or_default()
     }
 
     /// Zero once the caller has stopped waiting.
@@ -53,19 +63,32 @@ impl<'a> ReplyTo<'a> {
         seal_refusal(self.request_id.to_owned(), refusal).into()
     }
 
+    fn message(&self, envelope: Bytes) -> Message {
+        Message::reply(self.node.context_name(), self.address, self.request_id, trace::current(), envelope)
+    }
+
+    /// Tries once, and otherwise leaves the reply to the outbox, so that its request need not be held any longer.
+    pub(crate) async fn send_or_postpone(&self, envelope: Bytes, outbox: &dyn Outbox) {
+        if self.time_left().is_zero() {
+            return;
+        }
+        let attempt = timeout(LEASE, self.node.broker.publish(self.message(envelope.clone())));
+        if attempt.await == Ok(Published::Routed) {
+            return;
+        }
+        let row = postponed::to_row(self.message(envelope.clone()));
+        let postponed = PostponedRow { row, wait: Duration::ZERO, lifetime: Some(self.time_left()) };
+        if outbox.postpone(postponed).await.is_err() {
+            self.send(envelope).await;
+        }
+    }
+
     /// Keeps trying until the caller's queue has the reply. Says `false` if that queue is gone, or the time is up.
     pub(crate) async fn send(&self, envelope: Bytes) -> bool {
         let attempts = async {
             let mut backoff = Backoff::short();
             loop {
-                let reply = Message::reply(
-                    self.node.context_name(),
-                    self.address,
-                    self.request_id,
-                    trace::current(),
-                    envelope.clone(),
-                );
-                match self.node.broker.publish(reply).await {
+                match self.node.broker.publish(self.message(envelope.clone())).await {
                     Published::Routed => return true,
                     Published::Returned => return false,
                     Published::NotSent(cause) | Published::Unconfirmed(cause) => {
@@ -75,6 +98,6 @@ impl<'a> ReplyTo<'a> {
                 backoff.wait().await;
             }
         };
-        tokio::time::timeout(self.time_left(), attempts).await.unwrap_or(false)
+        timeout(self.time_left(), attempts).await.unwrap_or(false)
     }
 }

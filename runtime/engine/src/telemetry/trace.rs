@@ -26,6 +26,19 @@ pub fn continued<T>(received: Headers, span: Span, work: impl Future<Output = T>
     RECEIVED.scope(received, Box::pin(work).instrument(span))
 }
 
+/// A task's span and trace, for work that another task does on its behalf.
+pub(crate) struct Captured(Headers, Span);
+
+impl Captured {
+    pub(crate) fn here() -> Self {
+        Self(RECEIVED.try_with(Clone::clone).unwrap_or_default(), Span::current())
+    }
+
+    pub(crate) fn resume<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = T> {
+        RECEIVED.scope(self.0.clone(), work.instrument(self.1.clone()))
+    }
+}
+
 /// `traceparent` and `tracestate` for a request that is sent from here, such as an effect's.
 pub fn current() -> Headers {
     #[cfg_attr(not(feature = "otel"), expect(unused_mut))]

@@ -13,5 +13,7 @@ pub(crate) mod realtime;
 #[cfg(feature = "http-client")]
 pub use http::client::builder as http_client;
 pub use messaging::Amqp;
+#[cfg(feature = "operator")]
+pub use persistence::operator;
 #[cfg(feature = "postgres")]
 pub use persistence::{Postgres, migrations};

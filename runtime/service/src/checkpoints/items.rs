@@ -20,7 +20,7 @@ pub(super) struct ServedStream {
 impl ServedStream {
     pub(super) fn new<A: Aggregate>(view: &'static Kind, handler: Box<dyn Show<A>>, mapping: Mapping<A>) -> Self {
         let show = move |id: &str, Versioned { state, version }| {
-            handler.show(id, Versioned { state: (mapping.decode)(state)?, version }).map_err(broken_contract)
+            handler.show(id, Versioned { state: (mapping.decode)(&state)?, version }).map_err(broken_contract)
         };
         Self { view, collection: mapping.collection, show: Box::new(show) }
     }
@@ -44,7 +44,7 @@ impl FollowedView {
             view: &view.kind,
             collection: mapping.collection,
             to_state: Box::new(move |item| (mapping.encode)(decode::<Item>(item).map_err(broken_contract)?.into())),
-            to_item: Box::new(move |state| encode::<Item>((mapping.decode)(state)?.into()).map_err(broken_contract)),
+            to_item: Box::new(move |state| encode::<Item>((mapping.decode)(&state)?.into()).map_err(broken_contract)),
         }
     }
 }

@@ -137,11 +137,9 @@ impl Server {
         let limits = &self.replica.limits;
         let marker = scope.has_marker.then(|| Row {
             id: Uuid::now_v7(),
-            caller: String::new(),
             routing_key: names::marker_key(self.replica.manifest.context, &key.reader),
             headers: trace::current(),
             body: CheckpointMarker { checkpoint_id: key.id.to_string() }.encode_to_vec().into(),
-            generation: 1,
         });
         let summary =
             Checkpoint { id_prefix: scope.id_prefix.to_owned(), has_marker: scope.has_marker, ..Checkpoint::default() };

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use symbolon_core::staged::Change;
 use symbolon_core::{Aggregate, BoxFuture, CommandContext, Fault, QueryContext, Repository};
+use symbolon_engine::ports::unstorable;
 use symbolon_engine::registry::{self as engine, CommandHandler, Decision, QueryHandler};
 use symbolon_wire::{Bytes, CommandRegistration, Decide, Failure, QueryRegistration, Respond};
 
@@ -47,7 +49,7 @@ impl<A: Aggregate> CommandHandler<State> for TypedCommand<A> {
     fn decide<'a>(
         &'a self,
         cx: &'a CommandContext,
-        state: Option<State>,
+        state: Option<&'a State>,
         version: u64,
         command: Bytes,
     ) -> BoxFuture<'a, Result<Decision<State>, Failure>> {
@@ -56,11 +58,12 @@ impl<A: Aggregate> CommandHandler<State> for TypedCommand<A> {
             let mut aggregate = Repository::new(state, version);
             let response = self.handler.decide(cx, &mut aggregate, command).await?;
             let decision = aggregate.into_decision();
-            Ok(Decision {
-                response,
-                change: decision.change.try_map(self.mapping.encode).map_err(Failure::Fault)?,
-                staged: self.encoders.encode(decision.messages).map_err(Failure::Fault)?,
-            })
+            let change = decision.change.try_map(self.mapping.encode).map_err(Failure::Fault)?;
+            // It is checked here, since only the last state of a chain reaches the database.
+            if matches!(&change, Change::Save(state) if state.is_unstorable()) {
+                return Err(Failure::Refused(unstorable()));
+            }
+            Ok(Decision { response, change, staged: self.encoders.encode(decision.messages).map_err(Failure::Fault)? })
         })
     }
 }

@@ -45,6 +45,11 @@ impl symbolon_engine::ports::Collection for Collection {
     fn name(&self) -> &str {
         self.name
     }
+
+    /// A table's own SQL may refuse any one state, or load something other than what it was given.
+    fn allows_chains(&self) -> bool {
+        self.own_table.is_none()
+    }
 }
 
 /// One aggregate, or one item of a read model.
@@ -64,6 +69,13 @@ pub enum State {
 impl State {
     pub(crate) fn own(value: impl Any + Send + Sync) -> Self {
         Self::Own(Arc::new(value))
+    }
+
+    /// Whether it is a document that holds U+0000, which PostgreSQL's functions on JSON cannot read.
+    pub fn is_unstorable(&self) -> bool {
+        let Self::Document { json, .. } = self else { return false };
+        // The first test is quick. The second tells the character from a backslash that is followed by `u0000`.
+        json.contains(r"\u0000") && json.replace(r"\\", "").contains(r"\u0000")
     }
 
     /// The value within [`State::Own`].

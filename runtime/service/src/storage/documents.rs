@@ -9,7 +9,7 @@ use symbolon_engine::registry::NotYet;
 use super::collection::{Collection, State};
 use super::mapping::{AggregateStore, Mapping, ReadModelStore};
 
-/// Keeps each aggregate, or each state of a read model, as one JSONB document, which needs no migration.
+/// Keeps each aggregate, or each state of a read model, as one JSON document, which needs no migration.
 #[derive(Clone, Copy, Debug)]
 pub struct Documents;
 
@@ -36,22 +36,22 @@ fn write<A: Document>(state: A) -> Result<State, Fault> {
     Ok(State::Document { schema: A::SCHEMA, json })
 }
 
-fn read<A: Document>(state: State) -> Result<A, Fault> {
+fn read<A: Document>(state: &State) -> Result<A, Fault> {
     let State::Document { schema, json } = state else {
         return Err(Fault::permanent(format!("`{}` is no document", A::NAME)));
     };
     // serde's own message may quote a stored value.
     let unfit = |_| Fault::permanent(format!("a stored `{}` of schema {schema} does not fit its type", A::NAME));
     match schema.cmp(&A::SCHEMA) {
-        Ordering::Equal => serde_json::from_str(&json).map_err(unfit),
+        Ordering::Equal => serde_json::from_str(json).map_err(unfit),
         // Nothing is wrong with the message. It waits for a newer replica, however long a rollback lasts.
         Ordering::Greater => Err(Fault::passing(NotYet(format!(
             "a stored `{}` has schema {schema}, which is newer than this replica's",
             A::NAME
         )))),
         Ordering::Less => {
-            let mut document = serde_json::from_str(&json).map_err(unfit)?;
-            for from in schema..A::SCHEMA {
+            let mut document = serde_json::from_str(json).map_err(unfit)?;
+            for from in *schema..A::SCHEMA {
                 document = A::upgrade(from, document)?;
             }
             serde_json::from_value(document).map_err(unfit)

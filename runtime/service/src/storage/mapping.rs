@@ -27,5 +27,5 @@ pub trait SummingStore<T>: ReadModelStore<T> {}
 pub struct Mapping<A> {
     pub(crate) collection: Collection,
     pub(crate) encode: fn(A) -> Result<State, Fault>,
-    pub(crate) decode: fn(State) -> Result<A, Fault>,
+    pub(crate) decode: fn(&State) -> Result<A, Fault>,
 }

@@ -24,7 +24,7 @@ pub type Lookup = ports::Lookup<Collection>;
 /// The engine's `Loaded`, for these states.
 pub type Loaded = ports::Loaded<State>;
 /// The engine's `Commit`, for these collections.
-pub type Commit = ports::Commit<Collection>;
+pub type Commit = ports::Commit<Collection, State>;
 /// The engine's `EventCommit`, for these collections.
 pub type EventCommit = ports::EventCommit<Collection>;
 /// The engine's `Projected`, for these collections.

@@ -48,7 +48,7 @@ impl<A: Aggregate> StoreReader<A> {
             )));
         }
         let Some(only) = found.pop() else { return Ok(None) };
-        Ok(Some(Versioned { state: (self.mapping.decode)(only.state)?, version: only.revision }))
+        Ok(Some(Versioned { state: (self.mapping.decode)(&only.state)?, version: only.revision }))
     }
 
     async fn in_every_stream(&self, id: &str) -> Result<Vec<StreamState<State>>, Fault> {
@@ -65,7 +65,7 @@ impl<A: Aggregate> StoreReader<A> {
         if collection.own_table.as_ref().is_some_and(|table| table.load_reads_copies) {
             self.first_loads.require_tables()?;
         }
-        let loaded = store.load(Lookup { collection, aggregate_id: id.to_owned(), command: None }).await?;
+        let loaded = store.load(Lookup { collection, aggregate_id: id.to_owned(), commands: Vec::new() }).await?;
         let stream = format!("{}.{}", self.context, A::NAME);
         Ok(Vec::from_iter(loaded.state.map(|state| StreamState { stream, revision: loaded.version, state })))
     }

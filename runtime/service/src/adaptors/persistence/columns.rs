@@ -1,8 +1,10 @@
 //! Between the store's values and a statement's columns.
 
-use crate::storage::State;
+use symbolon_core::Uuid;
 use symbolon_core::staged::Change;
 use symbolon_engine::ports::Row;
+
+use crate::storage::State;
 
 pub(super) fn column<'a, M, T>(members: &'a [M], value: impl FnMut(&'a M) -> T) -> Vec<T> {
     members.iter().map(value).collect()
@@ -17,6 +19,17 @@ pub(super) fn stored_document(state: &State) -> Option<(i32, &str)> {
         State::Document { schema, json } => Some((schema.cast_signed(), json)),
         State::Own(_) => None,
     }
+}
+
+/// The number that a statement knows each member by.
+pub(super) fn numbered<M>(members: &[M]) -> impl Iterator<Item = (i32, &M)> {
+    (1..).zip(members)
+}
+
+/// A correlation id is mostly the id of the request that began it all, which has a column already.
+pub(super) fn correlation_unless(correlation_id: &str, implied: Uuid) -> Option<&[u8]> {
+    let is_implied = correlation_id == implied.hyphenated().encode_lower(&mut Uuid::encode_buffer());
+    (!is_implied).then_some(correlation_id.as_bytes())
 }
 
 pub(super) fn stored_headers(row: &Row) -> Option<String> {

@@ -6,13 +6,14 @@ use sqlx::PgConnection;
 use symbolon_core::{BoxFuture, Projection};
 
 use super::batch::Work;
-use super::columns::{column, stored_document, stored_headers};
+use super::columns::{column, numbered, stored_document};
 use super::error::Error;
+use super::messages::{self, add_messages};
 use super::read_model::AnyModel;
 use super::table::by_table;
 use super::transaction::{begin, finish};
 use crate::storage::{EventCommit, Projected};
-use symbolon_engine::ports::{EventCommitResult, LEASE, Position, ReceiptKey, StoreError};
+use symbolon_engine::ports::{EventCommitResult, Position, ReceiptKey, RowLease, StoreError};
 
 pub(super) struct EventCommits;
 
@@ -21,8 +22,7 @@ impl Work for EventCommits {
     type Result = EventCommitResult;
 
     fn bytes(member: &Self::Member) -> usize {
-        document(member).map_or(0, |(_, json)| json.len())
-            + member.rows.iter().map(|new| new.row.body.len()).sum::<usize>()
+        document(member).map_or(0, |(_, json)| json.len()) + messages::bytes(&member.rows)
     }
 
     fn run(
@@ -40,7 +40,7 @@ impl Work for EventCommits {
                 write(connection, &members).await?
             };
             Ok(column(&written, |each| {
-                if each.is_first { EventCommitResult::Committed } else { EventCommitResult::Duplicate }
+                if each.is_first { EventCommitResult::Committed(each.lease) } else { EventCommitResult::Duplicate }
             }))
         })
     }
@@ -54,12 +54,12 @@ impl Work for EventCommits {
 }
 
 /// What the statement did for one member.
-#[derive(Clone, Default)]
 struct Written {
     /// It had no receipt.
     is_first: bool,
     /// Its state or removal is newer than what the read model had.
     is_newest: bool,
+    lease: RowLease,
 }
 
 fn is_increment(projected: &Projected) -> bool {
@@ -96,10 +96,14 @@ async fn write_with_own_tables(
 
 async fn write(connection: &mut PgConnection, members: &[Arc<EventCommit>]) -> Result<Vec<Written>, Error> {
     let rows: Vec<_> =
-        (1_i64..).zip(members).flat_map(|(place, member)| member.rows.iter().map(move |new| (place, new))).collect();
+        numbered(members).flat_map(|(number, member)| member.rows.iter().map(move |staged| (number, staged))).collect();
     let changes = column(members, |member| member.projected.as_ref());
-    let statement = "SELECT * FROM symbolon.consume($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)";
-    let results: Vec<(i64, bool, bool)> = sqlx::query_as(statement)
+    let statement = concat!(
+        "SELECT first_members, newest_members, ",
+        add_messages!("first_members"),
+        " FROM symbolon.add_receipts($12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)"
+    );
+    let (first, newest, batch): (Vec<i32>, Vec<i32>, i64) = messages::bind(sqlx::query_as(statement), &rows)
         .bind(column(members, |member| member.receipt.id))
         .bind(column(members, |member| &*member.receipt.subscription))
         .bind(column(&changes, |change| change.map(|each| each.collection.name)))
@@ -111,20 +115,11 @@ async fn write(connection: &mut PgConnection, members: &[Arc<EventCommit>]) -> R
         .bind(column(&changes, |change| change.map(|each| !matches!(each.change, Projection::Remove))))
         .bind(column(members, |member| document(member).map(|(schema, _)| schema)))
         .bind(column(members, |member| document(member).map(|(_, json)| json)))
-        .bind(column(&rows, |(place, _)| *place))
-        .bind(column(&rows, |(_, new)| new.row.id))
-        .bind(column(&rows, |(_, new)| new.row.routing_key.as_str()))
-        .bind(column(&rows, |(_, new)| stored_headers(&new.row)))
-        .bind(column(&rows, |(_, new)| &new.row.body[..]))
-        .bind(column(&rows, |(_, new)| new.wait.map(|wait| wait.as_secs_f64())))
-        .bind(LEASE.as_secs_f64())
-        .fetch_all(connection)
+        .fetch_one(connection)
         .await?;
-    let mut written = vec![Written::default(); members.len()];
-    for (place, is_newest, is_first) in results {
-        written[place as usize - 1] = Written { is_first, is_newest };
-    }
-    Ok(written)
+    let lease = RowLease::Batch(batch.unsigned_abs());
+    let written = |number| Written { is_first: first.contains(&number), is_newest: newest.contains(&number), lease };
+    Ok(numbered(members).map(|(number, _)| written(number)).collect())
 }
 
 pub(super) struct Receipts;

@@ -1,4 +1,4 @@
-//! Loading aggregates, with the outcomes and replies of the commands that ask for them.
+//! Loading aggregates, with the histories of the commands that ask for them.
 
 use std::sync::Arc;
 
@@ -9,10 +9,11 @@ use symbolon_core::BoxFuture;
 use super::batch::Work;
 use super::columns::{column, document};
 use super::error::Error;
+use super::locks::lock_key;
 use super::table::{AnyTable, by_table};
 use super::transaction::{begin_snapshot, finish};
 use crate::storage::{Loaded, Lookup};
-use symbolon_engine::ports::{Outcome, StoredReply};
+use symbolon_engine::ports::{History, Outcome, StoredReply};
 
 pub(super) struct Loads;
 
@@ -23,7 +24,7 @@ impl Work for Loads {
     fn run(connection: &mut PgConnection, lookups: Arc<Vec<Lookup>>) -> BoxFuture<'_, Result<Vec<Loaded>, Error>> {
         Box::pin(async move {
             // A command's commit finds out if its state was newer than its version. A read has no commit.
-            if !lookups.iter().any(|lookup| lookup.command.is_none() && lookup.collection.own_table.is_some()) {
+            if !lookups.iter().any(|lookup| lookup.commands.is_empty() && lookup.collection.own_table.is_some()) {
                 return load(connection, &lookups).await;
             }
             begin_snapshot(connection).await?;
@@ -33,21 +34,46 @@ impl Work for Loads {
     }
 }
 
+/// The places of a lookup in its batch, and of a command in that lookup.
+struct Member {
+    lookup: usize,
+    command: usize,
+}
+
 async fn load(connection: &mut PgConnection, lookups: &[Lookup]) -> Result<Vec<Loaded>, Error> {
+    // The statement has a member for each command, or one for a plain read. Only a lookup's first names the aggregate.
+    let mut members = Vec::new();
+    for (lookup, Lookup { commands, .. }) in lookups.iter().enumerate() {
+        members.extend((0..commands.len().max(1)).map(|command| Member { lookup, command }));
+    }
+    let aggregates = column(&members, |member| (member.command == 0).then(|| &lookups[member.lookup]));
+    let commands = column(&members, |member| lookups[member.lookup].commands.get(member.command));
+    let to_lock =
+        |lookup: &Lookup| (!lookup.commands.is_empty()).then(|| lock_key(&lookup.collection, &lookup.aggregate_id));
     let rows = sqlx::query(
-        "SELECT * FROM symbolon.load($1, $2, $3, $4, $5), (SELECT epoch, secret FROM symbolon.epoch LIMIT 1) e",
+        "SELECT * FROM symbolon.load_aggregates($1, $2, $3, $4, $5, $6), (SELECT epoch, secret FROM symbolon.epoch LIMIT 1) e",
     )
-    .bind(column(lookups, |lookup| lookup.collection.name))
-    .bind(column(lookups, |lookup| lookup.aggregate_id.as_str()))
-    .bind(column(lookups, |lookup| Some(&*lookup.command.as_ref()?.caller)))
-    .bind(column(lookups, |lookup| Some(lookup.command.as_ref()?.command_id)))
-    .bind(column(lookups, |lookup| Some(lookup.command.as_ref()?.request_id)))
+    .bind(column(&aggregates, |lookup| lookup.map(|lookup| lookup.collection.name)))
+    .bind(column(&aggregates, |lookup| lookup.map(|lookup| lookup.aggregate_id.as_str())))
+    .bind(column(&aggregates, |lookup| lookup.and_then(to_lock)))
+    .bind(column(&commands, |key| key.map(|key| &*key.caller)))
+    .bind(column(&commands, |key| key.map(|key| key.command_id)))
+    .bind(column(&commands, |key| key.map(|key| key.request_id)))
     .fetch_all(&mut *connection)
     .await?;
-    let mut loaded = column(lookups, |_| Loaded::default());
+
+    let mut loaded = column(lookups, |lookup| Loaded {
+        histories: column(&lookup.commands, |_| History::default()),
+        ..Loaded::default()
+    });
     for row in rows {
-        if let Some(loaded) = loaded.get_mut(row.try_get::<i64, _>("member")? as usize - 1) {
-            read(&row, loaded)?;
+        let Some(member) = members.get(row.try_get::<i64, _>("member")? as usize - 1) else { continue };
+        let loaded = &mut loaded[member.lookup];
+        if member.command == 0 {
+            read_aggregate(&row, loaded)?;
+        }
+        if let Some(history) = loaded.histories.get_mut(member.command) {
+            read_history(&row, history)?;
         }
     }
     let members =
@@ -61,23 +87,32 @@ async fn load(connection: &mut PgConnection, lookups: &[Lookup]) -> Result<Vec<L
     Ok(loaded)
 }
 
-/// A member has one row for each of its outcomes, or one with none.
-fn read(row: &PgRow, loaded: &mut Loaded) -> sqlx::Result<()> {
-    let version = |name| row.try_get::<Option<i64>, _>(name).map(|version| version.map(i64::unsigned_abs));
-    let bytes = |name| row.try_get::<Vec<u8>, _>(name);
-    loaded.epoch = version("epoch")?.unwrap_or(0);
+fn read_aggregate(row: &PgRow, loaded: &mut Loaded) -> sqlx::Result<()> {
+    loaded.epoch = row.try_get::<i64, _>("epoch")?.unsigned_abs();
     loaded.secret = row.try_get("secret")?;
-    loaded.version = version("version")?.unwrap_or(0);
-    loaded.state = document(row.try_get("schema")?, row.try_get("state")?);
-    if let Some(address) = row.try_get("address")? {
-        loaded.reply = Some(StoredReply { address, command_identity: bytes("intent")?, body: bytes("reply")?.into() });
+    loaded.is_locked = row.try_get::<Option<bool>, _>("is_locked")? == Some(true);
+    loaded.version = row.try_get::<Option<i64>, _>("version")?.map_or(0, i64::unsigned_abs);
+    // A `json` value comes as its text, which sqlx would only hand over after parsing it.
+    loaded.state = document(row.try_get("schema")?, row.try_get_unchecked("state")?);
+    Ok(())
+}
+
+/// A member has one row for each of its outcomes, or one with none.
+fn read_history(row: &PgRow, history: &mut History) -> sqlx::Result<()> {
+    if let Some(reply_queue) = row.try_get("reply_queue")? {
+        history.reply = Some(StoredReply {
+            reply_queue,
+            command_id: row.try_get("replied_command_id")?,
+            fingerprint: row.try_get("replied_fingerprint")?,
+        });
     }
-    if let Some(fingerprint) = row.try_get("fingerprint")? {
-        loaded.outcomes.push(Outcome {
-            fingerprint,
-            payload: bytes("request")?.into(),
-            version: version("outcome_version")?,
-            answer: bytes("answer")?.into(),
+    if let Some(place) = row.try_get::<Option<i32>, _>("place")? {
+        history.outcomes.push(Outcome {
+            place: place.cast_unsigned(),
+            fingerprint: row.try_get("fingerprint")?,
+            payload: row.try_get::<Option<Vec<u8>>, _>("payload")?.map(Into::into),
+            version: row.try_get::<Option<i64>, _>("outcome_version")?.map(i64::unsigned_abs),
+            answer: row.try_get::<Vec<u8>, _>("answer")?.into(),
         });
     }
     Ok(())

@@ -57,15 +57,71 @@ impl Migration {
     }
 }
 
-/// The runtime's migrations, in order. A released one never changes.
+macro_rules! sql_file {
+    ($path:literal) => {
+        Migration::new($path, include_str!(concat!("../../../sql/", $path)))
+    };
+}
+
+/// What gives a new database the current format, in order. A released file of tables never changes.
 pub fn runtime() -> Vec<Migration> {
-    vec![
-        Migration::new("0001_commands.sql", include_str!("../../../migrations/0001_commands.sql")),
-        Migration::new("0002_events.sql", include_str!("../../../migrations/0002_events.sql")),
-        Migration::new("0003_checkpoints.sql", include_str!("../../../migrations/0003_checkpoints.sql")),
-        Migration::new("0004_compression.sql", include_str!("../../../migrations/0004_compression.sql")),
-        Migration::new("0005_recovery.sql", include_str!("../../../migrations/0005_recovery.sql")),
-    ]
+    let functions = [
+        sql_file!("functions/add_messages.sql"),
+        sql_file!("functions/add_outcomes.sql"),
+        sql_file!("functions/add_receipts.sql"),
+        sql_file!("functions/claim_rows.sql"),
+        sql_file!("functions/commit_durably.sql"),
+        sql_file!("functions/find_receipts.sql"),
+        sql_file!("functions/load_aggregates.sql"),
+        sql_file!("functions/mend.sql"),
+        sql_file!("functions/read_copies.sql"),
+        sql_file!("functions/record_attempts.sql"),
+        sql_file!("functions/save_aggregates.sql"),
+    ];
+    // A function is changed in its file. Each of its texts has a name of its own, so a new one is applied and the
+    // replicas that know an earlier one still start.
+    let named_by_text =
+        |function: Migration| Migration { name: format!("{}@{}", function.name, &function.checksum[..8]), ..function };
+    tables().into_iter().chain(functions.map(named_by_text)).collect()
+}
+
+fn tables() -> [Migration; 2] {
+    [sql_file!("tables/copies.sql"), sql_file!("tables/commands.sql")]
+}
+
+/// What takes a database from stored format 1 to the tables of [`runtime`]. A replica starts only once the functions
+/// have been applied too, which must come after all of this.
+pub struct Conversion {
+    /// A query that gives a row if the database has format 1.
+    pub is_needed: String,
+    /// One transaction. It fails with the SQLSTATE `55006` while a replica is connected.
+    pub begin: String,
+    /// What that transaction must record as applied.
+    pub applied: [Migration; 2],
+    /// A query that gives a row from the end of that transaction until `finish`.
+    pub is_under_way: &'static str,
+    /// An expression that moves some rows, and says whether more are left.
+    pub move_batch: &'static str,
+    /// A query for how many rows have been moved, and how many there are.
+    pub progress: &'static str,
+    /// The last transaction.
+    pub finish: String,
+}
+
+/// The one conversion that there is.
+pub fn conversion() -> Conversion {
+    let [copies, commands] = tables();
+    let set_aside = sql_file!("from_format_1/set_aside.sql");
+    let movers = sql_file!("from_format_1/move.sql");
+    Conversion {
+        is_needed: format!("SELECT FROM {RUNTIME_HISTORY} WHERE name = '0001_commands.sql'"),
+        begin: [&*set_aside.sql, &commands.sql, &movers.sql].join("\n"),
+        applied: [copies, commands],
+        is_under_way: "SELECT FROM pg_namespace WHERE nspname = 'symbolon_format_1'",
+        move_batch: "symbolon_format_1.move_batch()",
+        progress: "SELECT moved_rows, all_rows FROM symbolon_format_1.progress",
+        finish: sql_file!("from_format_1/finish.sql").sql,
+    }
 }
 
 /// Checksums by name. A database that was never migrated has none.
@@ -92,6 +148,11 @@ pub(super) async fn problems(
     if !ungranted.is_empty() {
         let objects = ungranted.join(", ");
         return Ok(vec![format!("the database role lacks rights to {objects}; run `symbolon-admin migrate`")]);
+    }
+    // Its missing files are many, and have one cause.
+    if applied(connection, RUNTIME_HISTORY).await?.keys().all(|name| !name.starts_with("functions/")) {
+        let remedy = "stop the context's replicas, and run `symbolon-admin migrate`";
+        return Ok(vec![format!("the database does not have stored format 2 yet; {remedy}")]);
     }
     for (history, whose, needed) in
         [(RUNTIME_HISTORY, "the runtime's", &runtime()[..]), (CONTEXT_HISTORY, "the context's", own)]

@@ -1,4 +1,7 @@
-//! The store port on PostgreSQL. Its tables and busy statements are in `migrations/`.
+//! The store port on PostgreSQL. Its tables and busy statements are in `sql/`.
+//!
+//! The busy statements are functions so that they can carry settings of their own. Each is planned once, and for
+//! indexes: a plan made while a table was small would go on scanning it as it grew.
 
 pub mod api;
 mod batch;
@@ -11,7 +14,11 @@ mod copies;
 mod error;
 mod handlers;
 mod load;
+mod locks;
+mod messages;
 pub mod migrations;
+#[cfg(feature = "operator")]
+pub mod operator;
 mod outbox;
 mod own_tables;
 mod projected;

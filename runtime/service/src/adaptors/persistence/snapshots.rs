@@ -134,8 +134,8 @@ async fn make(
         .execute(&mut *connection)
         .await?;
     if let Some(marker) = marker {
-        let insert = "INSERT INTO symbolon.outbox (id, caller, routing_key, headers, body, created_at, available_at, expires_at)
-            SELECT $1, '', $2, $3::jsonb, $4, t, t + make_interval(secs => $5), t + interval '1 minute' FROM clock_timestamp() t";
+        let insert = "INSERT INTO symbolon.outbox (id, routing_key, headers, body, created_at, available_at, expires_at, generation, in_doubt)
+            SELECT $1, $2, $3::jsonb, $4, t, t + make_interval(secs => $5), t + interval '1 minute', 1, true FROM clock_timestamp() t";
         let insert = sqlx::query(insert)
             .bind(marker.id)
             .bind(&marker.routing_key)

@@ -1,17 +1,19 @@
 //! Which statement, or which batch, each of the store's methods goes to.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use symbolon_core::BoxFuture;
+use symbolon_engine::locked;
 use symbolon_engine::ports::{
-    Backlog, Claimed, CommitResult, EventCommitResult, NewRow, Outbox, PublishAttempt, ReceiptKey, Store, StoreFuture,
-    StreamState, SubscriptionList,
+    Backlog, Claimed, CommitResult, EventCommitResult, Outbox, PostponedRow, PublishAttempt, ReceiptKey, Store,
+    StoreFuture, StreamState, SubscriptionList,
 };
 
 use super::batch::Batcher;
 use super::connection::{self, Pool};
+use super::locks::{Locks, lock_key};
 use super::{commit, consume, handlers, load, outbox, projected, purge};
 use crate::storage::{Collection, Commit, EventCommit, Loaded, Lookup, State};
 
@@ -26,8 +28,10 @@ pub struct Postgres {
     receipts: Batcher<consume::Receipts>,
     event_commits: Batcher<consume::EventCommits>,
     projected_reads: Batcher<projected::ProjectedReads>,
-    timers: Batcher<outbox::Timers>,
+    postponements: Batcher<outbox::Postponements>,
     attempts: Batcher<outbox::Attempts>,
+    locks: Locks,
+    purged: Mutex<purge::Progress>,
 }
 
 impl Postgres {
@@ -44,8 +48,10 @@ impl Postgres {
             receipts: Batcher::start(&pool),
             event_commits: Batcher::start(&pool),
             projected_reads: Batcher::start(&pool),
-            timers: Batcher::start(&pool),
+            postponements: Batcher::start(&pool),
             attempts: Batcher::start(&pool),
+            locks: Locks::new(&pool),
+            purged: Mutex::default(),
             pool,
         })
     }
@@ -58,6 +64,11 @@ impl Store<Collection> for Postgres {
 
     fn commit(&self, commit: Commit) -> StoreFuture<'_, CommitResult> {
         Box::pin(self.commits.submit(commit))
+    }
+
+    fn lock(&self, collection: Collection, aggregate_id: String) -> BoxFuture<'_, Option<Box<dyn Send>>> {
+        let taking = self.locks.take(lock_key(&collection, &aggregate_id));
+        Box::pin(async { Some(Box::new(taking.await?) as Box<dyn Send>) })
     }
 
     fn has_receipt(&self, key: ReceiptKey) -> StoreFuture<'_, bool> {
@@ -76,8 +87,15 @@ impl Store<Collection> for Postgres {
         connection::run(&self.pool, |connection| Box::pin(handlers::record(connection, handlers)))
     }
 
-    fn purge(&self, retention: Duration) -> StoreFuture<'_, u64> {
-        connection::run(&self.pool, move |connection| Box::pin(purge::purge(connection, retention)))
+    fn purge(&self, retention: Duration) -> StoreFuture<'_, bool> {
+        Box::pin(async move {
+            let earlier = *locked(&self.purged);
+            let purging =
+                connection::run(&self.pool, move |connection| Box::pin(purge::purge(connection, retention, earlier)));
+            let (progress, is_more_left) = purging.await?;
+            *locked(&self.purged) = progress;
+            Ok(is_more_left)
+        })
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {
@@ -86,8 +104,8 @@ impl Store<Collection> for Postgres {
 }
 
 impl Outbox for Postgres {
-    fn add_timer(&self, timer: NewRow) -> StoreFuture<'_, ()> {
-        Box::pin(self.timers.submit(timer))
+    fn postpone(&self, postponed: PostponedRow) -> StoreFuture<'_, ()> {
+        Box::pin(self.postponements.submit(postponed))
     }
 
     fn until_due(&self) -> BoxFuture<'_, ()> {

@@ -1,34 +1,6 @@
--- One row. An operator raises it after restoring the database from a backup.
-CREATE TABLE symbolon.epoch (
-    is_the_one boolean PRIMARY KEY DEFAULT true CHECK (is_the_one),
-    epoch      bigint NOT NULL
-);
-INSERT INTO symbolon.epoch (epoch) VALUES (0);
-
-CREATE TABLE symbolon.checkpoints (
-    number     bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    id         uuid NOT NULL,
-    expires_at timestamptz NOT NULL,
-    consumer   text NOT NULL,
-    view       text NOT NULL,
-    -- A symbolon.v1.Checkpoint.
-    summary    bytea NOT NULL,
-    UNIQUE (id, consumer, view)
-);
-
--- A page never changes. Each column is a symbolon.v1.CheckpointResponse, and is not worth compressing.
-CREATE TABLE symbolon.checkpoint_pages (
-    checkpoint bigint NOT NULL REFERENCES symbolon.checkpoints ON DELETE CASCADE,
-    page       integer NOT NULL,
-    manifest   bytea NOT NULL,
-    items      bytea NOT NULL,
-    PRIMARY KEY (checkpoint, page)
-);
-ALTER TABLE symbolon.checkpoint_pages ALTER manifest SET STORAGE EXTERNAL, ALTER items SET STORAGE EXTERNAL;
-
 -- Writes each guard that is still as its caller saw it, and returns those ids. A null `seen` is for
 -- one that did not exist. A null `present` leaves the state alone.
-CREATE FUNCTION symbolon.mend(
+CREATE OR REPLACE FUNCTION symbolon.mend(
     of_model text, of_stream text, ids text[], seen_epochs bigint[], seen_revisions bigint[], seen_indexes bigint[],
     epochs bigint[], revisions bigint[], indexes bigint[], presents boolean[], schemas integer[], states text[]
 ) RETURNS SETOF text

@@ -1,56 +1,44 @@
-//! Messages for one key take turns within a process, so that they do not race each other in the database.
+//! Deliveries of one event take turns at one subscription, within a process.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::OwnedMutexGuard;
 
-use crate::manifest::Name;
 use crate::mutex::locked;
+use crate::ports::ReceiptKey;
 
-/// A collection and an aggregate's id, or a subscription and an event's id.
-type TurnKey = (Name, String);
-
-pub(crate) struct Turns {
-    lines: Mutex<HashMap<TurnKey, Line>>,
-    longest_line: usize,
+#[derive(Default)]
+pub(super) struct Turns {
+    lines: Mutex<HashMap<ReceiptKey, Line>>,
 }
 
 #[derive(Default)]
 struct Line {
     lock: Arc<tokio::sync::Mutex<()>>,
-    /// How many messages hold the lock or wait for it.
+    /// How many deliveries hold the lock or wait for it.
     length: usize,
 }
 
-/// Dropping it lets the next message go.
-pub(crate) struct Turn<'a> {
+/// Dropping it lets the next delivery go.
+pub(super) struct Turn<'a> {
     turns: &'a Turns,
-    key: TurnKey,
+    key: ReceiptKey,
     _lock: Option<OwnedMutexGuard<()>>,
 }
 
 impl Turns {
-    pub(crate) fn new(longest_line: usize) -> Self {
-        Self { lines: Mutex::default(), longest_line: longest_line.max(1) }
-    }
-
-    /// Waits for the turn. `None` if the line is too long already, since it would leave no room for other keys.
-    pub(crate) async fn take(&self, name: Name, id: &str) -> Option<Turn<'_>> {
-        let key = (name, id.to_owned());
+    pub(super) async fn take(&self, key: ReceiptKey) -> Turn<'_> {
         let lock = {
             let mut lines = locked(&self.lines);
             let line = lines.entry(key.clone()).or_default();
-            if line.length >= self.longest_line {
-                return None;
-            }
             line.length += 1;
             Arc::clone(&line.lock)
         };
         // The turn is made before the wait, so that a wait which is cancelled leaves the line too.
         let mut turn = Turn { turns: self, key, _lock: None };
         turn._lock = Some(lock.lock_owned().await);
-        Some(turn)
+        turn
     }
 }
 
