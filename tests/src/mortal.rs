@@ -1,21 +1,20 @@
 //! The testbed on the real adaptors, stopping dead at one step of a command's way for a test to kill it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use symbolon_core::BoxFuture;
 use symbolon_engine::Ports;
 use symbolon_engine::clock::Clock;
 use symbolon_engine::ports::{
-    Backlog, Broker, BrokerError, Claimed, CommitResult, Consumer, EventCommitResult, Message, Outbox, PostponedRow,
-    PublishAttempt, Published, ReceiptKey, Store, StoreFuture, StreamState, SubscriptionList, Updates,
+    Broker, BrokerError, Claimed, CommitResult, Consumer, Message, PublishAttempt, Published, StoreFuture, Updates,
 };
 use symbolon_runtime::adaptors::{Amqp, Postgres};
-use symbolon_runtime::storage::{Collection, Commit, EventCommit, Loaded, Lookup, State};
+use symbolon_runtime::storage::{Commit, Loaded, Lookup, Store};
 use symbolon_runtime::{Adaptors, Settings};
 use testbed_model::v1::Behaviour;
 
 use crate::TESTBED;
+use crate::intercepted::{Intercepted, Interceptor};
 use crate::tampered::Tampered;
 use crate::testbed::{Probe, service};
 
@@ -45,7 +44,7 @@ pub async fn run(probe: Arc<Probe>, point: String) -> ! {
     let ports = Ports {
         deployment: settings.deployment,
         broker: Arc::new(broker),
-        store: Some(Arc::new(store)),
+        store: Some(Arc::new(Intercepted(store))),
         updates: Updates::Wait,
         clock: Clock::System,
     };
@@ -67,63 +66,25 @@ impl<T> Mortal<T> {
     }
 }
 
-impl Outbox for Mortal<Arc<Postgres>> {
-    fn record_attempt(&self, attempt: PublishAttempt) -> StoreFuture<'_, ()> {
-        Box::pin(self.around(&[], self.inner.record_attempt(attempt), "completed"))
+impl Interceptor for Mortal<Arc<Postgres>> {
+    fn inner(&self) -> &Store {
+        &*self.inner
+    }
+
+    fn load(&self, lookup: Lookup) -> StoreFuture<'_, Loaded> {
+        Box::pin(self.around(&["delivered"], self.inner().load(lookup), ""))
+    }
+
+    fn commit(&self, commit: Commit) -> StoreFuture<'_, CommitResult> {
+        Box::pin(self.around(&["decided"], self.inner().commit(commit), "committed"))
     }
 
     fn claim(&self) -> StoreFuture<'_, Option<Vec<Claimed>>> {
         Box::pin(async { Ok(None) })
     }
 
-    fn postpone(&self, postponed: PostponedRow) -> StoreFuture<'_, ()> {
-        self.inner.postpone(postponed)
-    }
-
-    fn until_due(&self) -> BoxFuture<'_, ()> {
-        self.inner.until_due()
-    }
-
-    fn backlog(&self) -> StoreFuture<'_, Backlog> {
-        self.inner.backlog()
-    }
-
-    fn ping(&self) -> StoreFuture<'_, ()> {
-        self.inner.ping()
-    }
-}
-
-impl Store<Collection> for Mortal<Arc<Postgres>> {
-    fn load(&self, lookup: Lookup) -> StoreFuture<'_, Loaded> {
-        Box::pin(self.around(&["delivered"], self.inner.load(lookup), ""))
-    }
-
-    fn commit(&self, commit: Commit) -> StoreFuture<'_, CommitResult> {
-        Box::pin(self.around(&["decided"], self.inner.commit(commit), "committed"))
-    }
-
-    fn has_receipt(&self, key: ReceiptKey) -> StoreFuture<'_, bool> {
-        self.inner.has_receipt(key)
-    }
-
-    fn commit_event(&self, commit: Arc<EventCommit>) -> StoreFuture<'_, EventCommitResult> {
-        self.inner.commit_event(commit)
-    }
-
-    fn read_projected(&self, collection: Collection, id: String) -> StoreFuture<'_, Vec<StreamState<State>>> {
-        self.inner.read_projected(collection, id)
-    }
-
-    fn record_subscriptions(&self, handlers: SubscriptionList) -> StoreFuture<'_, ()> {
-        self.inner.record_subscriptions(handlers)
-    }
-
-    fn purge(&self, retention: Duration) -> StoreFuture<'_, bool> {
-        self.inner.purge(retention)
-    }
-
-    fn close(&self) -> BoxFuture<'_, ()> {
-        self.inner.close()
+    fn record_attempt(&self, attempt: PublishAttempt) -> StoreFuture<'_, ()> {
+        Box::pin(self.around(&[], self.inner().record_attempt(attempt), "completed"))
     }
 }
 

@@ -94,14 +94,19 @@ impl Real {
 
     async fn provisioned(mut real: Self) -> Self {
         real.provision().await;
-        let name = real.inspector_name();
-        let password = new_password();
-        real.api.put(&["users", &name], json!({"password": password, "tags": ""})).await.unwrap();
-        let everything = json!({"configure": ".*", "write": ".*", "read": ".*"});
-        real.api.put(&["permissions", &real.deployment.name, &name], everything).await.unwrap();
-        let url = login_url(&real.api.amqp_url().await.unwrap(), &name, &password, &real.deployment.name).unwrap();
-        real.variables.insert("INSPECTOR_BROKER_URL".to_owned(), url.into());
+        real.add_inspector().await;
         real
+    }
+
+    /// A login that may do anything in the deployment's virtual host.
+    pub async fn add_inspector(&mut self) {
+        let name = self.inspector_name();
+        let password = new_password();
+        self.api.put(&["users", &name], json!({"password": password, "tags": ""})).await.unwrap();
+        let everything = json!({"configure": ".*", "write": ".*", "read": ".*"});
+        self.api.put(&["permissions", &self.deployment.name, &name], everything).await.unwrap();
+        let url = login_url(&self.api.amqp_url().await.unwrap(), &name, &password, &self.deployment.name).unwrap();
+        self.variables.insert("INSPECTOR_BROKER_URL".to_owned(), url.into());
     }
 
     fn inspector_name(&self) -> String {

@@ -1,5 +1,5 @@
 //! A backlog of events, each with a receipt and a guarded projection: our subscriber beside a
-//! hand-written consumer that commits both for each event.
+//! hand-written consumer that commits both for each event, and one that commits them in batches.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -23,10 +23,10 @@ use testbed_model::v1::Bump;
 
 use crate::bare::consumer;
 use crate::load::part;
-use crate::{Measured, median};
+use crate::{Measured, median, tuned};
 
 const ROUNDS: usize = 3;
-const EVENTS: u64 = 20_000;
+const EVENTS: u64 = 40_000;
 const AGGREGATES: u64 = 5000;
 /// Timing begins once this many are handled, so that no start-up counts.
 const WARM_UP: i64 = 1000;
@@ -54,16 +54,19 @@ pub(crate) async fn run() -> Vec<Measured> {
             drain(&real, "subscriber", "symbolon").await,
             drain(&real, "table-subscriber", "symbolon").await,
             drain(&real, "usual-consumer", "usual").await,
+            drain(&real, "tuned-consumer", "usual").await,
         ]);
     }
     let rate = |side: usize| median(rounds.iter().map(|round| round[side]));
     let latency = latency(&real).await;
-    let measured = |(side, name): (usize, &str)| {
+    let measured = |(name, ours, theirs): (&str, usize, usize)| {
         let detail =
-            format!("{:.0}/s against {:.0}/s; {latency:.2} ms from decision to subscriber", rate(side), rate(2));
-        Measured::new(name, median(rounds.iter().map(|round| round[side] / round[2])), detail)
+            format!("{:.0}/s against {:.0}/s; {latency:.2} ms from decision to subscriber", rate(ours), rate(theirs));
+        Measured::new(name, median(rounds.iter().map(|round| round[ours] / round[theirs])), detail)
     };
-    ["event", "event-own-tables"].into_iter().enumerate().map(measured).collect()
+    [("event", 0, 2), ("event-own-tables", 1, 2), ("event-tuned", 0, 3), ("event-own-tables-tuned", 1, 3)]
+        .map(measured)
+        .into()
 }
 
 /// Events a second, by the receipts' own times.
@@ -96,6 +99,9 @@ async fn drain(real: &Real, consumer: &str, schema: &str) -> f64 {
     while real.number(CONTEXT, &format!("SELECT count(*) FROM {schema}.receipts")).await < EVENTS as i64 {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
+    let copies = if schema == "usual" { "usual.totals" } else { "symbolon.copies" };
+    let revisions = real.number(CONTEXT, &format!("SELECT sum(revision)::bigint FROM {copies}")).await;
+    assert_eq!(revisions, EVENTS as i64, "each copy must have its last revision");
     let micros = format!(
         "SELECT (extract(epoch FROM max(created_at) - min(created_at)) * 1e6)::bigint
          FROM (SELECT created_at FROM {schema}.receipts ORDER BY 1 OFFSET {WARM_UP}) timed"
@@ -176,5 +182,26 @@ pub(crate) async fn consume_as_usual() {
             transaction.commit().await.unwrap();
             delivery.ack(Default::default()).await.unwrap();
         });
+    }
+}
+
+/// All that has arrived goes into one statement, and is acknowledged with one frame.
+pub(crate) async fn consume_in_batches() {
+    let commit = "WITH event AS (SELECT * FROM unnest($1::uuid[], $2::text[], $3::bigint[], $4::bigint[]) e (id, aggregate, revision, total)),
+        received AS (INSERT INTO usual.receipts SELECT id, 'copy' FROM event ON CONFLICT DO NOTHING)
+        INSERT INTO usual.totals AS t SELECT DISTINCT ON (aggregate) aggregate, revision, total FROM event ORDER BY aggregate, revision DESC
+        ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, total = excluded.total WHERE t.revision < excluded.revision";
+    let pool = tuned::pool("TESTBED_LISTENER_DATABASE_URL").await;
+    let deliveries = consumer("TESTBED_LISTENER_BROKER_URL", "testbed_listener.events.testbed").await;
+    let mut batches = deliveries.map(Result::unwrap).ready_chunks(256);
+    while let Some(batch) = batches.next().await {
+        let events = Vec::from_iter(batch.iter().map(|delivery| Event::decode(&*delivery.data).unwrap()));
+        let commit = sqlx::query(commit)
+            .bind(Vec::from_iter(events.iter().map(|event| Uuid::parse_str(&event.metadata.event_id).unwrap())))
+            .bind(Vec::from_iter(events.iter().map(|event| &event.metadata.aggregate_id)))
+            .bind(Vec::from_iter(events.iter().map(|event| event.metadata.revision.cast_signed())))
+            .bind(Vec::from_iter(events.iter().map(|event| event.bumped.total)));
+        commit.execute(&pool).await.unwrap();
+        batch[batch.len() - 1].ack(lapin::options::BasicAckOptions { multiple: true }).await.unwrap();
     }
 }

@@ -13,10 +13,11 @@ use testbed_model::v1::{Bump, Echo};
 use testbed_model::{TestbedCommands, TestbedQueries};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio::process::Child;
 use tokio::sync::Mutex;
 
 use crate::Measured;
-use crate::load::{compare, drive, part};
+use crate::load::{compare, counter, drive, part};
 
 const ROUNDS: usize = 3;
 const CALLERS: usize = 64;
@@ -27,24 +28,40 @@ pub(crate) fn gateway() -> Builder {
     service.resource("http", gateway)
 }
 
-fn counter(caller: usize) -> String {
-    format!("{caller}-{}", Uuid::new_v4().as_u128() % 100)
+/// Starts the gateway. Gives it, its address, and a token for each caller.
+pub(crate) async fn start_gateway(real: &mut Real, issuer: &Issuer, callers: usize) -> (Child, String, Vec<String>) {
+    let address = real.trust(GATEWAY.context, issuer);
+    let gateway = part(real, "gateway").spawn().unwrap();
+    eventually("the gateway", async || TcpStream::connect(&address).await.is_ok()).await;
+    let token =
+        |caller: usize| issuer.key().sign(Duration::from_secs(3600), serde_json::json!({"sub": caller.to_string()}));
+    (gateway, address, (0..callers).map(|caller| token(caller).unwrap()).collect())
+}
+
+/// One open connection for each caller, with its token.
+pub(crate) struct Browsers(Vec<(Mutex<TcpStream>, String)>);
+
+impl Browsers {
+    pub(crate) async fn connect(address: &str, tokens: &[String]) -> Arc<Self> {
+        let mut browsers = Vec::new();
+        for token in tokens {
+            browsers.push((Mutex::new(TcpStream::connect(address).await.unwrap()), token.clone()));
+        }
+        Arc::new(Self(browsers))
+    }
+
+    pub(crate) async fn post(&self, caller: usize, path: &str, body: &str) {
+        let (stream, token) = &self.0[caller];
+        post(&mut *stream.lock().await, token, path, body).await;
+    }
 }
 
 pub(crate) async fn run() -> Vec<Measured> {
     let mut real = Real::testbed().await;
     let issuer = Issuer::start().await.unwrap();
-    let address = real.trust(GATEWAY.context, &issuer);
-    let _gateway = part(&real, "gateway").spawn().unwrap();
-    eventually("the gateway", async || TcpStream::connect(&address).await.is_ok()).await;
+    let (_gateway, address, tokens) = start_gateway(&mut real, &issuer, CALLERS).await;
     let (_caller, client) = real.caller(GATEWAY).await;
-    let mut browsers = Vec::new();
-    for caller in 0..CALLERS {
-        let token =
-            issuer.key().sign(Duration::from_secs(3600), serde_json::json!({"sub": caller.to_string()})).unwrap();
-        browsers.push((Mutex::new(TcpStream::connect(&address).await.unwrap()), token));
-    }
-    let browsers = Arc::new(browsers);
+    let browsers = Browsers::connect(&address, &tokens).await;
     let mut measured = Vec::new();
 
     for (name, is_command) in [("http-query", false), ("http-command", true)] {
@@ -60,7 +77,7 @@ pub(crate) async fn run() -> Vec<Measured> {
                     ),
                     false => ("/echo".to_owned(), format!(r#"{{"data": "{}"}}"#, "BwcH".repeat(85))),
                 };
-                post(&mut *browsers[caller].0.lock().await, &browsers[caller].1, &path, &body).await;
+                browsers.post(caller, &path, &body).await;
             }
         };
         let typed = move |caller: usize| {
@@ -99,7 +116,7 @@ async fn post(stream: &mut TcpStream, token: &str, path: &str, body: &str) {
     let key = Uuid::new_v4();
     let length = body.len();
     let request = format!(
-        "POST {path} HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer {token}\r\nIdempotency-Key: {key}\r\nContent-Length: {length}\r\n\r\n{body}"
+        "POST {path} HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer {token}\r\nIdempotency-Key: {key}\r\nContent-Type: application/json\r\nContent-Length: {length}\r\n\r\n{body}"
     );
     stream.write_all(request.as_bytes()).await.unwrap();
     let mut answer = Vec::with_capacity(1024);

@@ -7,14 +7,23 @@ mod clients;
 mod codec;
 mod command;
 mod compat;
+mod cpu;
+mod echoing;
 mod event;
 mod generate;
 mod http;
 mod load;
 mod operations;
 mod query;
+mod restate;
+mod steady;
+mod storage;
+mod synthetic;
 mod system;
+mod tuned;
+mod upgrade;
 mod usual;
+mod wide;
 
 use std::path::PathBuf;
 
@@ -25,11 +34,14 @@ use symbolon_tests::testbed::{self, Probe};
 #[derive(Parser)]
 #[command(name = "tests/bench")]
 struct Cli {
-    /// Which to run. By default, all but `build`
+    /// Which to run. By default, all but `build` and `steady`
     suites: Vec<Suite>,
     /// Print [{"name", "ratio"}], where a ratio above 1 means that Symbolon is faster
     #[arg(long)]
     json: bool,
+    /// Of `command`, only the cases whose names hold this
+    #[arg(long, default_value = "", value_name = "TEXT")]
+    only: String,
     #[command(subcommand)]
     part: Option<Part>,
 }
@@ -41,6 +53,10 @@ enum Suite {
     Codec,
     Query,
     Command,
+    Wide,
+    Restate,
+    Storage,
+    Upgrade,
     Full,
     Event,
     Http,
@@ -50,6 +66,8 @@ enum Suite {
     System,
     /// `system`, with its builds. Only when it is named
     Build,
+    /// A quarter of an hour of load. Only when it is named
+    Steady,
 }
 
 /// What a suite runs as a process of its own.
@@ -75,6 +93,14 @@ enum Part {
     TableSubscriber,
     #[command(hide = true)]
     UsualConsumer,
+    #[command(hide = true)]
+    TunedService,
+    #[command(hide = true)]
+    TunedConsumer,
+    #[command(hide = true)]
+    BriefTestbed,
+    #[command(hide = true)]
+    BriefSubscriber,
 }
 
 struct Measured {
@@ -87,7 +113,7 @@ impl Measured {
     /// Shown at once, since a whole run takes minutes.
     fn new(name: impl Into<String>, ratio: f64, detail: String) -> Self {
         let measured = Self { name: name.into(), ratio, detail };
-        eprintln!("{:<24} {:>6.2}x  {}", measured.name, measured.ratio, measured.detail);
+        eprintln!("{:<32} {:>6.2}x  {}", measured.name, measured.ratio, measured.detail);
         measured
     }
 }
@@ -116,9 +142,19 @@ fn main() {
         Some(Part::Gateway) => return block_on(http::gateway().run()).unwrap(),
         Some(Part::Follower) => return block_on(listener::follower(false).run()).unwrap(),
         Some(Part::TableFollower) => return block_on(listener::follower(true).run()).unwrap(),
+        Some(Part::TunedService) => return block_on(tuned::serve()),
+        Some(Part::TunedConsumer) => return block_on(event::consume_in_batches()),
+        Some(Part::BriefTestbed) => {
+            return block_on(steady::with_short_retention(testbed::service(&Probe::new())).run()).unwrap();
+        }
+        Some(Part::BriefSubscriber) => {
+            return block_on(steady::with_short_retention(event::subscriber(false)).run()).unwrap();
+        }
         None => {}
     }
-    let usual = Vec::from_iter(Suite::value_variants().iter().copied().filter(|suite| !matches!(suite, Suite::Build)));
+    let usual = Vec::from_iter(
+        Suite::value_variants().iter().copied().filter(|suite| !matches!(suite, Suite::Build | Suite::Steady)),
+    );
     let suites = if cli.suites.is_empty() { usual } else { cli.suites };
     let measured = suites.iter().flat_map(|suite| match suite {
         Suite::Gen => generate::run(),
@@ -128,7 +164,12 @@ fn main() {
         Suite::Clients => block_on(clients::run()),
         Suite::Codec => codec::run(),
         Suite::Query => block_on(query::run()),
-        Suite::Command => block_on(command::run()),
+        Suite::Command => block_on(command::run(&cli.only)),
+        Suite::Wide => block_on(wide::run()),
+        Suite::Restate => block_on(restate::run()),
+        Suite::Storage => block_on(storage::run()),
+        Suite::Upgrade => block_on(upgrade::run()),
+        Suite::Steady => block_on(steady::run()),
         Suite::Full => block_on(command::when_full()),
         Suite::Operations => block_on(operations::run()),
         Suite::System => block_on(system::run(false)),
@@ -144,6 +185,11 @@ fn main() {
 }
 
 fn peak_kilobytes(process: u32) -> Option<u64> {
+    kilobytes(process, "VmHWM:")
+}
+
+/// One line of what Linux says of a process.
+fn kilobytes(process: u32, label: &str) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?.parse().ok()
+    status.lines().find_map(|line| line.strip_prefix(label))?.trim().strip_suffix(" kB")?.parse().ok()
 }

@@ -13,9 +13,9 @@ use symbolon_tests::{eventually, http};
 use tokio::process::Command;
 
 use crate::Measured;
+use crate::synthetic::{Shape, type_name};
 
-/// Each owner's kinds: their role, what their names begin with, and how many.
-const KINDS: [(&str, &str, usize); 3] = [("query", "get", 6), ("command", "set", 8), ("event", "did", 6)];
+const OWNER: Shape = Shape([("query", "get", 6), ("command", "set", 8), ("event", "did", 6)]);
 const STEPS: [&str; 6] = ["gen", "arch", "migrate", "provision", "provision-again", "start"];
 
 /// With `builds`, the hub is also compiled and started, which takes minutes.
@@ -73,13 +73,13 @@ pub(crate) async fn run(builds: bool) -> Vec<Measured> {
     measured
 }
 
-fn symbolon(folder: &Path) -> Command {
+pub(crate) fn symbolon(folder: &Path) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap().with_file_name("symbolon"));
     command.current_dir(folder);
     command
 }
 
-async fn seconds(command: &mut Command) -> f64 {
+pub(crate) async fn seconds(command: &mut Command) -> f64 {
     let began = Instant::now();
     let output = command.output().await.unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
@@ -97,46 +97,6 @@ async fn start(real: &mut Real, project: &Path) -> f64 {
     began.elapsed().as_secs_f64()
 }
 
-fn kinds(wanted: &[&str]) -> Vec<String> {
-    let of_roles = KINDS.iter().filter(|(role, ..)| wanted.contains(role));
-    of_roles.flat_map(|(_, verb, count)| (0..*count).map(move |n| format!("{verb}_thing{n}"))).collect()
-}
-
-fn type_name(kind: &str) -> String {
-    kind[..1].to_uppercase() + &kind[1..].replace("_t", "T")
-}
-
-fn contract(owner: &str) -> String {
-    let fields =
-        "string id = 1; optional string note = 2; repeated int64 amounts = 3; google.protobuf.Timestamp at = 4;";
-    let mut text = format!(
-        r#"syntax = "proto3"; package {owner}.v1; import "google/protobuf/timestamp.proto";
-        import "symbolon/v1/envelope.proto"; import "symbolon/v1/options.proto"; message Thing {{ {fields} }}"#
-    );
-    let envelope = |role: &str, members: String| {
-        let name = type_name(role);
-        let role = role.to_uppercase();
-        format!(
-            r#"message {name}Envelope {{ option (symbolon.v1.envelope) = {{owner: "{owner}", role: {role}}};
-            symbolon.v1.{name}Metadata metadata = 1; oneof payload {{ {members} }} }}"#
-        )
-    };
-    for (role, ..) in KINDS {
-        let response = if role == "event" { "" } else { r#", response: "Thing""# };
-        let mut members = String::new();
-        for (number, kind) in (10..).zip(kinds(&[role])) {
-            let name = type_name(&kind);
-            text += &format!(
-                r#"message {name} {{ option (symbolon.v1.{role}) = {{owner: "{owner}"{response}}}; {fields} }}"#
-            );
-            members += &format!("{name} {kind} = {number};");
-        }
-        text += &envelope(role, members);
-    }
-    let replies = (10..).zip(kinds(&["query", "command"])).map(|(number, kind)| format!("Thing {kind} = {number};"));
-    text + &envelope("reply", "symbolon.v1.RequestError error = 2;".to_owned() + &String::from_iter(replies))
-}
-
 /// The starter's service becomes the hub.
 fn write_system(project: &Path, owners: usize) {
     let write = |path: &str, text: String| {
@@ -149,17 +109,17 @@ fn write_system(project: &Path, owners: usize) {
     let mut handlers = String::new();
     let mut registrations = String::new();
     for owner in (0..owners).map(|number| format!("owner{number}")) {
-        write(&format!("contracts/{owner}/v1/all.proto"), contract(&owner));
+        write(&format!("contracts/{owner}/v1/all.proto"), OWNER.contract(&owner));
         catalogue["owners"][&owner] = json!({"files": [format!("{owner}/v1/*.proto")], "consumers": ["notes"]});
         catalogue["contexts"][&owner] = json!({});
         broker["owners"][&owner] = json!({
-            "callers": {"notes": {"kinds": kinds(&["query", "command"])}},
-            "subscribers": {"notes": {"kinds": kinds(&["event"])}},
+            "callers": {"notes": {"kinds": OWNER.kinds(&["query", "command"])}},
+            "subscribers": {"notes": {"kinds": OWNER.kinds(&["event"])}},
         });
         for part in ["model", "messaging"] {
             dependencies += &format!("{owner}-{part}.path = '../../generated/rust/{owner}-{part}'\n");
         }
-        for kind in kinds(&["event"]) {
+        for kind in OWNER.kinds(&["event"]) {
             let name = type_name(&kind);
             registrations +=
                 &format!("let hub = hub.register({owner}_messaging::{kind}(\"{owner}_{kind}\", Hears));\n");

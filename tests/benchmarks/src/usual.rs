@@ -31,11 +31,11 @@ pub(crate) const SCHEMA: &str = "
 
 #[derive(Message)]
 #[prost(skip_debug)]
-struct Command {
+pub(crate) struct Command {
     #[prost(message, required, tag = "1")]
-    metadata: CommandMetadata,
+    pub(crate) metadata: CommandMetadata,
     #[prost(message, required, tag = "10")]
-    bump: wire::Bump,
+    pub(crate) bump: wire::Bump,
 }
 
 pub(crate) async fn serve() {
@@ -91,28 +91,37 @@ async fn handle(pool: &PgPool, caller: &str, address: &str, Command { metadata, 
     outcome.execute(&mut *transaction).await?;
 
     let event_id = Uuid::now_v7().to_string();
-    let revision = version.unsigned_abs();
-    let event = EventMetadata {
-        event_id: event_id.clone(),
-        occurred_at: metadata.issued_at,
-        stream: "counter".to_owned(),
-        aggregate_id: id.clone(),
-        revision,
-        correlation_id: metadata.correlation_id,
-        causation_id: metadata.request_id.clone(),
-        ..Default::default()
-    };
-    let reply = ReplyMetadata { request_id: metadata.request_id, version: Some(revision) };
+    let [reply, event] = envelopes(&metadata, &event_id, version, total);
     sqlx::query("INSERT INTO usual.outbox (id, exchange, key, body) VALUES ($1, 'testbed.replies', $2, $3), ($4, 'testbed.out', $5, $6)")
-        .bind(&reply.request_id)
+        .bind(&metadata.request_id)
         .bind(address)
-        .bind(seal(&reply, BUMP.kind.reply_number, &answer))
+        .bind(reply)
         .bind(event_id)
         .bind(BUMPED.kind.key)
-        .bind(seal(&event, BUMPED.kind.number, &wire::Bumped { total }.encode_to_vec()))
+        .bind(event)
         .execute(&mut *transaction)
         .await?;
     transaction.commit().await
+}
+
+/// A command's reply, and its event.
+pub(crate) fn envelopes(command: &CommandMetadata, event_id: &str, version: i64, total: i64) -> [Vec<u8>; 2] {
+    let revision = version.unsigned_abs();
+    let event = EventMetadata {
+        event_id: event_id.to_owned(),
+        occurred_at: command.issued_at,
+        stream: "counter".to_owned(),
+        aggregate_id: command.aggregate_id.clone(),
+        revision,
+        correlation_id: command.correlation_id.clone(),
+        causation_id: command.request_id.clone(),
+        ..Default::default()
+    };
+    let reply = ReplyMetadata { request_id: command.request_id.clone(), version: Some(revision) };
+    [
+        seal(&reply, BUMP.kind.reply_number, &wire::Total { total }.encode_to_vec()),
+        seal(&event, BUMPED.kind.number, &wire::Bumped { total }.encode_to_vec()),
+    ]
 }
 
 /// It is woken by each commit, and has its own connection so that it never queues behind handlers.

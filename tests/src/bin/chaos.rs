@@ -82,7 +82,7 @@ async fn replica(Part::Replica { context, folder, earlier, flaw }: Part) -> bool
 fn simulate(first: u64, count: u64) -> bool {
     let began = Instant::now();
     let failed = (first..first + count)
-        .map(|seed| (seed, simulation::run(seed).0))
+        .map(|seed| (seed, simulation::run(seed, None).0))
         .find(|(_, ledger)| !ledger.broken.is_empty());
     match &failed {
         Some((seed, ledger)) => println!("{ledger:#?}\nreplay it with --simulate 1 --seed {seed}"),

@@ -64,7 +64,7 @@ impl Campaign {
     pub async fn run(mut self, servers: Option<Servers>) -> Outcome {
         let mut fleet = Fleet::start(servers, self.flaw).await;
         let mut random = fastrand::Rng::with_seed(self.seed);
-        let load = Load::new(fleet.clients(), self.seed);
+        let load = Load::new(fleet.clients(), self.seed, 0.3);
         let is_over = Arc::new(AtomicBool::new(false));
         time_to_resume(&mut fleet).await;
         let caller = |_| {

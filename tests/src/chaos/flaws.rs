@@ -5,14 +5,18 @@ use std::sync::Arc;
 use symbolon_core::{BoxFuture, Uuid};
 use symbolon_engine::Ports;
 use symbolon_engine::clock::Clock;
-use symbolon_engine::ports::{Broker, BrokerError, Consumer, Delivery, Message, Published, Updates, Verdict};
+use symbolon_engine::ports::{
+    Broker, BrokerError, CommitResult, Consumer, Delivery, Message, Published, RowLease, StoreFuture, Updates, Verdict,
+};
 use symbolon_runtime::Adaptors;
 use symbolon_runtime::adaptors::Amqp;
 use symbolon_runtime::adaptors::Postgres;
+use symbolon_runtime::storage::{Commit, Store};
 use symbolon_runtime::{Builder, Settings};
 use symbolon_wire::envelope::{open, seal};
 use symbolon_wire::metadata::EventMetadata;
 
+use crate::intercepted::{Intercepted, Interceptor};
 use crate::tampered::Tampered;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -22,6 +26,8 @@ pub enum Flaw {
     IgnoresReturns,
     /// It takes some events, and neither handles nor settles them.
     Stalls,
+    /// A chain of several commands that has lost its race is answered all the same.
+    AnswersLostChains,
 }
 
 struct Flawed(Amqp, Flaw);
@@ -31,12 +37,16 @@ impl Flaw {
         clap::ValueEnum::to_possible_value(&self).unwrap().get_name().to_owned()
     }
 
+    pub(super) fn in_store(self, store: Arc<Store>) -> Arc<Store> {
+        if self == Self::AnswersLostChains { Arc::new(Intercepted(LostChains(store))) } else { store }
+    }
+
     pub async fn run(self, service: Builder) -> ! {
         let settings = Settings::from_env(service.manifest()).unwrap();
         let database = Arc::new(Postgres::new(settings.database_url.as_ref().unwrap(), 10).unwrap());
         let ports = Ports {
             broker: Arc::new(Flawed(Amqp::new(service.manifest().context, &settings).unwrap(), self)),
-            store: Some(database.clone()),
+            store: Some(self.in_store(database.clone())),
             deployment: settings.deployment,
             updates: Updates::Wait,
             clock: Clock::System,
@@ -44,6 +54,24 @@ impl Flaw {
         let adaptors = Adaptors { ports, checkpoints: Some(database) };
         let _running = service.start_on(adaptors).await.unwrap();
         std::future::pending().await
+    }
+}
+
+struct LostChains(Arc<Store>);
+
+impl Interceptor for LostChains {
+    fn inner(&self) -> &Store {
+        &*self.0
+    }
+
+    fn commit(&self, commit: Commit) -> StoreFuture<'_, CommitResult> {
+        Box::pin(async {
+            let is_chain = commit.requests.len() > 1;
+            Ok(match self.0.commit(commit).await? {
+                CommitResult::LostRace if is_chain => CommitResult::Committed(RowLease::Batch(0)),
+                result => result,
+            })
+        })
     }
 }
 
@@ -63,7 +91,7 @@ impl Broker for Flawed {
         let change: fn(&mut Delivery) = match self.1 {
             Flaw::AcknowledgesFirst => acknowledge,
             Flaw::SkipsReceipts => rename,
-            Flaw::IgnoresReturns => |_| {},
+            Flaw::IgnoresReturns | Flaw::AnswersLostChains => |_| {},
             Flaw::Stalls => now_and_then_hold,
         };
         Box::pin(async move { Ok(Box::new(Tampered(self.0.consume(queue).await?, change)) as Box<dyn Consumer>) })

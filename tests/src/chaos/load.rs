@@ -16,6 +16,8 @@ pub(super) struct Load {
     /// Of two contexts, whose command ids are the same.
     clients: [Client; 2],
     seed: u64,
+    /// The share of commands that meet on one aggregate of their sort.
+    hot_share: f64,
     last_tag: AtomicI64,
     /// Whether any replica knows `bump_row`.
     pub(super) uses_newer_kind: AtomicBool,
@@ -23,8 +25,15 @@ pub(super) struct Load {
 }
 
 impl Load {
-    pub(super) fn new(clients: [Client; 2], seed: u64) -> Arc<Self> {
-        Arc::new(Self { clients, seed, last_tag: 0.into(), uses_newer_kind: false.into(), sent: Mutex::default() })
+    pub(super) fn new(clients: [Client; 2], seed: u64, hot_share: f64) -> Arc<Self> {
+        Arc::new(Self {
+            clients,
+            seed,
+            hot_share,
+            last_tag: 0.into(),
+            uses_newer_kind: false.into(),
+            sent: Mutex::default(),
+        })
     }
 
     pub(super) fn count(&self) -> usize {
@@ -36,8 +45,8 @@ impl Load {
         let tag = self.last_tag.fetch_add(1, Relaxed) + 1;
         let mut random = fastrand::Rng::with_seed(self.seed.rotate_left(32) ^ tag.unsigned_abs());
         let sort = if random.bool() && self.uses_newer_kind.load(Relaxed) { "row" } else { "counter" };
-        // A tenth meet on one aggregate, and each aggregate is left behind after a while.
-        let place = if random.u8(..10) == 0 { 0 } else { random.u8(1..100) };
+        // Each aggregate is left behind after a while.
+        let place = if random.f64() < self.hot_share { 0 } else { random.u8(1..100) };
         let aggregate = format!("{sort}-{}-{place}", tag / 2000);
         let is_to_be_rejected = random.u8(..20) == 0;
         let mut sent = Sent { tag, aggregate, is_to_be_rejected, first: Answer::Unknown, last: Answer::Unknown };

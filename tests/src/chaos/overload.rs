@@ -41,7 +41,7 @@ async fn measure(fleet: &Fleet, mut sample: Sample) -> Sample {
 /// `show` gets the sustainable rate with each sample, as that is taken.
 pub async fn run(servers: Servers, seed: u64, length: Duration, show: impl Fn(f64, &Sample)) -> Ledger {
     let mut fleet = Fleet::start(Some(servers), None).await;
-    let load = Load::new(fleet.clients(), seed);
+    let load = Load::new(fleet.clients(), seed, 0.1);
     let began = Instant::now();
     join_all((0..512).map(async |_| {
         while began.elapsed() < Duration::from_secs(10) {

@@ -52,12 +52,24 @@ async fn the_ledger_catches_a_stall_and_finds_its_messages() {
     assert_eq!(is_caught(Flaw::Stalls, Fault::Freeze, "messages stalled").await, [Place::Unacknowledged]);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn the_ledger_catches_a_chain_that_is_answered_though_it_lost_its_race() {
+    is_caught(Flaw::AnswersLostChains, Fault::Freeze, "a command was lost").await;
+}
+
+#[test]
+fn seeded_schedules_catch_that_chain_too() {
+    let is_caught =
+        |seed| simulation::run(seed, Some(Flaw::AnswersLostChains)).0.broken.contains_key("a command was lost");
+    assert!((0..100).any(is_caught));
+}
+
 #[test]
 fn seeded_schedules_lose_and_double_nothing_and_can_be_replayed() {
-    let runs = Vec::from_iter((0..100).map(simulation::run));
+    let runs = Vec::from_iter((0..100).map(|seed| simulation::run(seed, None)));
     for (seed, (ledger, order)) in (0..).zip(&runs) {
         assert!(ledger.broken.is_empty() && ledger.acknowledged > 0, "seed {seed}: {ledger:?}");
-        assert!(seed >= 20 || simulation::run(seed).1 == *order, "seed {seed} ran another way");
+        assert!(seed >= 20 || simulation::run(seed, None).1 == *order, "seed {seed} ran another way");
     }
     assert!(runs.iter().map(|(ledger, _)| ledger.settled_by_retry).sum::<usize>() > 100);
 }

@@ -66,7 +66,7 @@ fn total(total: i64, version: u64) -> Committed<Total> {
     Committed { response: Total { total }, version }
 }
 
-fn answer(reply: Message) -> Result<Option<u64>, Code> {
+pub(crate) fn answer(reply: Message) -> Result<Option<u64>, Code> {
     let (metadata, answer) = open_reply(reply.body, BUMP.kind.reply_number, &[]).unwrap();
     answer.map(|_| metadata.version).map_err(|refusal| refusal.code)
 }

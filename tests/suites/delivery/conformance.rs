@@ -111,8 +111,10 @@ pub(crate) struct ByHand {
 
 impl ByHand {
     pub(crate) async fn new(world: &World, context: &Manifest) -> Self {
-        let broker = world.broker(context);
-        let address = new_address(context.context);
+        Self::at(world.broker(context), new_address(context.context)).await
+    }
+
+    pub(crate) async fn at(broker: Arc<dyn Broker>, address: String) -> Self {
         Self { replies: broker.listen("testbed.replies", &address).await.unwrap(), broker, address }
     }
 

@@ -3,6 +3,7 @@
 
 mod admin;
 mod browser;
+mod chains;
 mod chaos;
 mod checkpoints;
 mod classroom;
@@ -18,6 +19,7 @@ mod follow_ups;
 mod gateway;
 mod grants;
 mod helpers;
+mod history;
 mod languages;
 mod lifecycle;
 mod migrations;
@@ -34,3 +36,4 @@ mod support;
 mod surroundings;
 mod telemetry;
 mod tokens;
+mod upgrade;

@@ -9,6 +9,7 @@ use symbolon_tests::real::{Real, repository, required};
 use symbolon_tests::testbed::{self, Probe};
 
 use crate::admin::admin;
+use crate::support::run_with_psql;
 
 /// The testbed's plan and migrations, in a folder where they can be changed.
 pub(crate) fn scratch_project() -> Real {
@@ -75,16 +76,7 @@ async fn the_exported_script_does_the_same_and_can_run_twice() {
     let script = real.scratch.path().join("export.sql");
     fs::write(&script, admin(&real, &["migrate", "--export"]).await.1).unwrap();
     for _ in 0..2 {
-        let mut psql = tokio::process::Command::new("psql");
-        let output = psql
-            .arg("--no-psqlrc")
-            .arg("--file")
-            .arg(&script)
-            .arg(&real.variables["SYMBOLON_DATABASE_ADMIN_URL"])
-            .output()
-            .await
-            .unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        run_with_psql(&real, &script).await;
     }
     assert_eq!(admin(&real, &["migrate", "--check"]).await.0, 0);
 }

@@ -20,6 +20,7 @@ use testbed_model::v1::{Behaviour, Bump, Bumped, Echo, Noted};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
+pub(crate) use symbolon_tests::dumps::{back_up, restore, run_with_psql};
 pub(crate) use symbolon_tests::{http, metric};
 
 pub(crate) fn call() -> Call {
@@ -197,34 +198,6 @@ pub(crate) async fn take(real: &Real, queue: &str) -> Delivery {
     channel.basic_cancel(consumer.tag(), Default::default()).await.unwrap();
     delivery.ack(Default::default()).await.unwrap();
     delivery
-}
-
-fn database_url(real: &Real, context: &str) -> String {
-    let mut url = url::Url::parse(&real.variables["SYMBOLON_DATABASE_ADMIN_URL"]).unwrap();
-    url.set_path(&real.deployment.principal(context));
-    url.into()
-}
-
-/// What `pg_dump` makes of a context's database.
-pub(crate) async fn back_up(real: &Real, context: &str, options: &[&str]) -> Vec<u8> {
-    let dumped = Command::new("pg_dump").args(options).arg(database_url(real, context)).output().await.unwrap();
-    assert!(dumped.status.success(), "{}", String::from_utf8_lossy(&dumped.stderr));
-    dumped.stdout
-}
-
-/// Replaces a context's database with one that is made from `dump`.
-pub(crate) async fn restore(real: &Real, context: &str, dump: &[u8]) {
-    let name = real.deployment.principal(context);
-    let mut cluster = real.server().connect(None).await.unwrap();
-    for statement in [format!("DROP DATABASE {name} WITH (FORCE)"), format!("CREATE DATABASE {name}")] {
-        sqlx::raw_sql(sqlx::AssertSqlSafe(statement)).execute(&mut cluster).await.unwrap();
-    }
-    let file = real.scratch.path().join("dump.sql");
-    std::fs::write(&file, dump).unwrap();
-    let mut psql = Command::new("psql");
-    psql.args(["--no-psqlrc", "--set=ON_ERROR_STOP=on", "--file"]).arg(file).arg(database_url(real, context));
-    let restored = psql.output().await.unwrap();
-    assert!(restored.status.success(), "{}", String::from_utf8_lossy(&restored.stderr));
 }
 
 /// How often a test of retries restarts its broker. With `SYMBOLON_RESTARTS` it runs alone, and is timed too.

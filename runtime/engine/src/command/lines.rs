@@ -34,8 +34,8 @@ pub(super) enum Pass {
 pub(super) struct Waiting<C: Collection> {
     pub(super) command: Arc<Command<C>>,
     pub(super) must_go_alone: bool,
-    /// No pass is begun for it after this time.
-    pub(super) deadline: Instant,
+    /// When it joined.
+    pub(super) since: Instant,
     pub(super) result: oneshot::Sender<Result<Pass, Fault>>,
 }
 
@@ -66,13 +66,14 @@ pub(super) struct Lines<C: Collection> {
     /// A line exists for as long as a task serves it.
     lines: Mutex<HashMap<LineKey, Line<C>>>,
     longest_line: usize,
+    longest_wait: Duration,
     /// Each with the time at which that ends. It outlasts a line, which is often empty for a moment.
     contended: Mutex<HashMap<LineKey, Instant>>,
 }
 
 impl<C: Collection> Lines<C> {
-    pub(super) fn new(longest_line: usize) -> Self {
-        Self { lines: Mutex::default(), longest_line: longest_line.max(1), contended: Mutex::default() }
+    pub(super) fn new(longest_line: usize, longest_wait: Duration) -> Self {
+        Self { lines: Mutex::default(), longest_line: longest_line.max(1), longest_wait, contended: Mutex::default() }
     }
 
     /// Says whether the line is new, and so needs a task to serve it.
@@ -99,7 +100,7 @@ impl<C: Collection> Lines<C> {
         let now = Instant::now();
         let mut chain = Vec::new();
         while let Some(next) = line.waiting.pop_front() {
-            if next.deadline < now {
+            if now.duration_since(next.since) > self.longest_wait {
                 next.turn_away();
             } else if chain.iter().all(|earlier| next.may_follow(earlier)) {
                 chain.push(next);

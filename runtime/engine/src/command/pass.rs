@@ -44,7 +44,7 @@ impl<C: Collection> Passes<C> {
         Arc::new(Self {
             node: Arc::clone(node),
             // One aggregate may take half of the queue's deliveries, which leaves the rest to the others.
-            lines: Lines::new(usize::from(node.limits.concurrency / 2)),
+            lines: Lines::new(usize::from(node.limits.concurrency / 2), node.limits.handler_timeout),
             decider: Decider::new(node),
             store: Arc::clone(store),
             relay: Arc::clone(relay),
@@ -57,11 +57,11 @@ impl<C: Collection> Passes<C> {
         key: &LineKey,
         command: &Arc<Command<C>>,
         must_go_alone: bool,
-        deadline: Instant,
     ) -> Result<Pass, Fault> {
         contain_now(|| command.registration.handler.check_ready())??;
         let (result, ended) = oneshot::channel();
-        if self.lines.join(key, Waiting { command: Arc::clone(command), must_go_alone, deadline, result }) {
+        if self.lines.join(key, Waiting { command: Arc::clone(command), must_go_alone, since: Instant::now(), result })
+        {
             let collection = command.registration.collection.clone();
             self.node.spawn_work(Arc::clone(self).serve_line(key.clone(), collection));
         }

@@ -13,7 +13,6 @@ use prost::Message as _;
 use symbolon_core::{Fault, Refusal};
 use symbolon_wire::metadata::{CommandMetadata, RequestError};
 use symbolon_wire::{Role, names};
-use tokio::time::Instant;
 
 use super::decision::End;
 use super::lines::Pass;
@@ -32,8 +31,6 @@ use crate::telemetry::Handled;
 const LONGEST_REPLY_LIFETIME: Duration = Duration::from_secs(300);
 /// After this many passes that wrote nothing, a command is postponed.
 const MAX_PASSES: usize = 16;
-/// Keeps a deadline within what a timer can hold, however long `handler_timeout` is.
-const LONGEST_WAIT_IN_LINE: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub(crate) struct CommandPipeline<C: Collection> {
     node: Arc<Node>,
@@ -119,12 +116,11 @@ impl<C: Collection> CommandPipeline<C> {
                 Err(refusal) => return End::Refused(refusal),
             };
         let line = (collection_name.clone(), command.cx.aggregate_id.clone());
-        let deadline = Instant::now() + self.node.limits.handler_timeout.min(LONGEST_WAIT_IN_LINE);
 
         let mut must_go_alone = false;
         for _ in 0..MAX_PASSES {
             // If the connection breaks anywhere in a pass, even during its commit, this makes the whole pass again.
-            match self.queue.retry_through_outage(|| self.passes.join(&line, &command, must_go_alone, deadline)).await {
+            match self.queue.retry_through_outage(|| self.passes.join(&line, &command, must_go_alone)).await {
                 Ok(Pass::Ended(end)) => return end,
                 Ok(Pass::LostRace) => drop(self.node.metrics.command_reruns.inc()),
                 Ok(Pass::ChainFailed) => must_go_alone = true,

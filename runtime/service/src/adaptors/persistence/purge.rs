@@ -9,6 +9,7 @@ use sqlx::{AssertSqlSafe, PgConnection};
 use symbolon_core::Timestamp;
 
 use super::error::Error;
+use super::transaction::finish;
 
 const PURGE_ROWS: i64 = 1000;
 /// How often a purge begins at the oldest row all the same, for those that were locked or pending when it passed.
@@ -45,6 +46,18 @@ impl Default for Progress {
 
 /// Also says whether more is left.
 pub(super) async fn purge(
+    connection: &mut PgConnection,
+    retention: Duration,
+    earlier: Progress,
+) -> Result<(Progress, bool), Error> {
+    // Without statistics, the planner would fetch and sort all that has expired for each batch.
+    let begin = "BEGIN; SET LOCAL enable_sort = off; SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = '30s'";
+    sqlx::raw_sql(begin).execute(&mut *connection).await?;
+    let purged = delete_batch(connection, retention, earlier).await;
+    finish(connection, purged).await
+}
+
+async fn delete_batch(
     connection: &mut PgConnection,
     retention: Duration,
     earlier: Progress,
