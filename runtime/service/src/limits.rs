@@ -18,7 +18,7 @@ pub struct Limits {
     pub clock_skew: Duration,
     /// How long a stopping service waits for its handlers. 20 seconds.
     pub drain_timeout: Duration,
-    /// How long outcomes, receipts and finished outbox rows are kept. After that a command id is new
+    /// How long outcomes, receipts and published messages are kept. After that a command id is new
     /// again, so an older command or event is dead-lettered rather than run. 30 days.
     pub retention: Duration,
     /// How long an owner keeps a checkpoint that its reader has not released. An hour.

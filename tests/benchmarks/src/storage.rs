@@ -16,6 +16,8 @@ const COMMANDS_FOR_EACH_AGGREGATE: usize = 10;
 struct Bytes {
     /// In all tables and indexes, but for the aggregates.
     history: f64,
+    /// The outcome's part of that.
+    outcome: f64,
     /// Its share of its aggregate, once the earlier states have been vacuumed away.
     aggregate: f64,
     logged: f64,
@@ -27,8 +29,10 @@ pub(crate) async fn run() -> Vec<Measured> {
     let stored = |name, goal: f64, bytes: &Bytes| {
         let total = bytes.history + bytes.aggregate;
         let aggregate = bytes.aggregate * COMMANDS_FOR_EACH_AGGREGATE as f64;
-        let detail =
-            format!("{total:.0} bytes: {:.0} of history, and a tenth of an aggregate of {aggregate:.0}", bytes.history);
+        let detail = format!(
+            "{total:.0} bytes: {:.0} of history ({:.0} the outcome), and a tenth of an aggregate of {aggregate:.0}",
+            bytes.history, bytes.outcome
+        );
         Measured::new(name, goal / total, detail)
     };
     vec![
@@ -65,7 +69,13 @@ async fn bytes_for_each(commands: usize, text_bytes: usize) -> Bytes {
 
     real.execute_in(OWNER, "VACUUM FULL symbolon.aggregates").await;
     let aggregates = real.number(OWNER, "SELECT pg_total_relation_size('symbolon.aggregates')").await;
+    let outcomes = real.number(OWNER, "SELECT pg_total_relation_size('symbolon.outcomes')").await;
     echoing.close().await;
     let each = |bytes: i64| bytes as f64 / commands as f64;
-    Bytes { history: each(after[0] - before[0]), aggregate: each(aggregates), logged: each(after[1] - before[1]) }
+    Bytes {
+        history: each(after[0] - before[0]),
+        outcome: each(outcomes),
+        aggregate: each(aggregates),
+        logged: each(after[1] - before[1]),
+    }
 }

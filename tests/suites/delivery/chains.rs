@@ -230,7 +230,7 @@ async fn two_replicas_share_commits_and_do_not_keep_undoing_each_other() {
         }
     };
     join_all((0..50).map(buyer)).await;
-    assert_eq!(real.count("symbolon.aggregates WHERE version = 1000 AND state->>'total' = '1000'").await, 1);
+    assert_eq!(real.count("symbolon.aggregates WHERE version = 1000 AND state::json->>'total' = '1000'").await, 1);
     let commits = real.count("(SELECT DISTINCT xmin::text FROM symbolon.outcomes) transactions").await;
     assert!(commits < 500 && probe.runs() < 1300, "{commits} commits, and {} runs", probe.runs());
 }

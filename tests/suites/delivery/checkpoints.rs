@@ -453,7 +453,7 @@ async fn a_read_model_that_follows_a_view_refuses_increments() {
 #[tokio::test]
 async fn a_snapshot_that_meets_large_aggregates_after_small_ones_leaves_none_out() {
     let real = Real::with_listener().await;
-    let enlarge = "UPDATE symbolon.aggregates SET state = jsonb_build_object('total', state->'total', 'note', repeat('n', 500000))
+    let enlarge = "UPDATE symbolon.aggregates SET state = jsonb_build_object('total', state::json->'total', 'note', repeat('n', 500000))
         WHERE id BETWEEN 'n00000101' AND 'n00000140'";
     real.execute(&(counters(200) + enlarge)).await;
     let _owner = real.start(testbed::service(&Probe::new())).await;

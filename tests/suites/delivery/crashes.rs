@@ -59,7 +59,9 @@ async fn scenario_22_a_kill_at_any_step_leaves_one_effect_and_one_reply() {
             events.insert((event.properties.message_id().clone(), event.data));
         }
         let effects = real
-            .count("symbolon.aggregates, symbolon.outcomes o WHERE aggregates.version = 1 AND state->>'total' = '5'")
+            .count(
+                "symbolon.aggregates, symbolon.outcomes o WHERE aggregates.version = 1 AND state::json->>'total' = '5'",
+            )
             .await;
         assert_eq!((effects, events.len(), real.depth("testbed.commands.dead").await), (1, 1, 0), "{point}");
     }))

@@ -21,7 +21,9 @@ use crate::node::Node;
 use crate::outbox::Relay;
 use crate::ports::{Collection, CommitResult, History, Loaded, Lookup, Store, StoreError};
 
-/// A chain ends once its handlers have taken this long, so that an answer does not wait on slow commands behind it.
+/// A chain takes no further member once its handlers have taken this long, so that its answers wait on no slow ones.
+const TAKES_MEMBERS_FOR: Duration = Duration::from_millis(10);
+/// Nor does it wait any longer than this for a member that turns out to be slow.
 const LONGEST_DECIDING: Duration = Duration::from_millis(25);
 
 pub(super) struct Passes<C: Collection> {
@@ -114,15 +116,15 @@ impl<C: Collection> Passes<C> {
         let mut histories = std::mem::take(&mut loaded.histories).into_iter();
         let mut chain = Chain::on(loaded);
         let mut unreached = Vec::new();
-        let ends_at = Instant::now() + LONGEST_DECIDING;
+        let began = Instant::now();
         for waiting in commands {
             let history = histories.next().unwrap_or_default();
             let next_step = || waiting.command.trace.resume(self.step(&waiting.command, history, &chain.aggregate));
             let step = if chain.members.is_empty() {
                 Some(next_step().await)
-            } else if unreached.is_empty() && !chain.is_full() && Instant::now() < ends_at {
+            } else if unreached.is_empty() && !chain.is_full() && began.elapsed() < TAKES_MEMBERS_FOR {
                 // A handler that is cut short here runs again at the head of the next chain, where it has all its time.
-                timeout_at(ends_at, next_step()).await.ok()
+                timeout_at(began + LONGEST_DECIDING, next_step()).await.ok()
             } else {
                 None
             };

@@ -128,7 +128,7 @@ BEGIN
     WHEN 'aggregates' THEN
         WITH copied AS (
             INSERT INTO symbolon.aggregates AS a
-            SELECT type, id, version, present, schema, state::json FROM symbolon_format_1.aggregates
+            SELECT type, id, version, present, schema, state::text FROM symbolon_format_1.aggregates
             WHERE (type, id) > (at.last_type, at.last_id) ORDER BY type, id LIMIT batch_rows
             RETURNING a.type, a.id
         )

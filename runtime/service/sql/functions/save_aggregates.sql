@@ -7,7 +7,8 @@ CREATE OR REPLACE FUNCTION symbolon.save_aggregates(
     types text[], ids text[], loaded_versions bigint[], versions bigint[],
     presents boolean[], schemas integer[], states text[]
 ) RETURNS integer[]
-LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off
+SET plan_cache_mode = force_generic_plan SET jit = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET lock_timeout = '1s' AS $$
 DECLARE
     new_members integer[];
@@ -28,7 +29,7 @@ BEGIN
     IF new_members IS NOT NULL THEN
         WITH created AS (
             INSERT INTO symbolon.aggregates AS a (type, id, version, present, schema, state)
-            SELECT types[n], ids[n], versions[n], presents[n], schemas[n], states[n]::json
+            SELECT types[n], ids[n], versions[n], presents[n], schemas[n], states[n]
             FROM (SELECT n FROM unnest(new_members) n ORDER BY types[n] COLLATE "C", ids[n] COLLATE "C") sorted
             ON CONFLICT DO NOTHING RETURNING a.type, a.id
         )
@@ -43,10 +44,10 @@ BEGIN
                 version = versions[n],
                 present = coalesce(presents[n], a.present),
                 schema = CASE WHEN presents[n] IS NULL THEN a.schema ELSE schemas[n] END,
-                state = CASE WHEN presents[n] IS NULL THEN a.state ELSE states[n]::json END
+                state = CASE WHEN presents[n] IS NULL THEN a.state ELSE states[n] END
             FROM (SELECT n FROM unnest(changing_members) n ORDER BY types[n] COLLATE "C", ids[n] COLLATE "C") sorted,
-                LATERAL (SELECT ctid FROM symbolon.aggregates WHERE type = types[n] AND id = ids[n] LIMIT 1) stored
-            WHERE a.ctid = stored.ctid AND a.version = loaded_versions[n]
+                symbolon.find_aggregate(types[n], ids[n]) stored
+            WHERE a.ctid = stored.address AND a.version = loaded_versions[n]
             RETURNING n
         )
         SELECT winners || array_agg(n) INTO winners FROM changed;
@@ -54,8 +55,7 @@ BEGIN
 
     IF checked_members IS NOT NULL THEN
         SELECT winners || array_agg(n) INTO winners FROM unnest(checked_members) n
-        WHERE loaded_versions[n]
-            = coalesce((SELECT a.version FROM symbolon.aggregates a WHERE a.type = types[n] AND a.id = ids[n]), 0);
+        WHERE loaded_versions[n] = coalesce((SELECT a.version FROM symbolon.find_aggregate(types[n], ids[n]) a), 0);
     END IF;
     RETURN coalesce(winners, '{}');
 END $$;

@@ -20,10 +20,10 @@ CREATE TABLE symbolon.aggregates (
     -- False once it is removed, and null if it has only ever recorded facts.
     present boolean,
     schema  integer,
-    -- Not jsonb, so that loading gives back the very text that was saved, and converts nothing.
-    state   json,
+    -- JSON. It is kept as text, so that loading gives back just what was saved, and the server parses nothing.
+    state   text,
     PRIMARY KEY (type, id)
-) WITH (fillfactor = 85);
+) WITH (fillfactor = 70);
 
 -- One row for each request that was given a stored answer. Its reply is made again from this row.
 CREATE TABLE symbolon.outcomes (

@@ -18,6 +18,9 @@ pub(super) struct Batching {
     pub(super) members: usize,
     pub(super) bytes: usize,
     pub(super) at_once: usize,
+    /// How many further batches may run beside those, if they have reached `bytes`. Their work is in those bytes,
+    /// so waiting for each other would save nothing.
+    pub(super) full_beside: usize,
     /// After this long a batch no longer counts as one of those, and holds up no other.
     pub(super) head_start: Duration,
     /// For work that nobody waits on: a steady stream goes in one batch each time that this has
@@ -35,6 +38,7 @@ impl Batching {
         let (submit, mut waiting) = unbounded_channel();
         tokio::spawn(async move {
             let turns = Arc::new(Semaphore::new(self.at_once));
+            let spare_turns = Arc::new(Semaphore::new(self.full_beside));
             let mut paced_until = Instant::now();
             while let Ok(turn) = Arc::clone(&turns).acquire_owned().await
                 && let Some(first) = waiting.recv().await
@@ -42,7 +46,9 @@ impl Batching {
                 let now = Instant::now();
                 let wait = paced_until.duration_since(now).saturating_sub(self.pace * BURST).min(self.pace);
                 paced_until = paced_until.clamp(now, now + self.pace * (BURST + 1)) + self.pace;
-                let batch = self.gather(first, &mut waiting, size, now + wait).await;
+                let (batch, is_full) = self.gather(first, &mut waiting, size, now + wait).await;
+                let spare_turn = is_full.then(|| Arc::clone(&spare_turns).try_acquire_owned().ok()).flatten();
+                let turn = spare_turn.unwrap_or(turn);
                 let running = run(batch);
                 tokio::spawn(async move {
                     let mut running = pin!(running);
@@ -56,13 +62,14 @@ impl Batching {
         submit
     }
 
+    /// Also says whether the batch has reached its bytes.
     async fn gather<T>(
         self,
         first: T,
         waiting: &mut UnboundedReceiver<T>,
         size: fn(&T) -> usize,
         due: Instant,
-    ) -> Vec<T> {
+    ) -> (Vec<T>, bool) {
         // Tokio runs the task that was woken last first. Those that are ready may have more to add.
         tokio::task::yield_now().await;
         let mut bytes = size(&first);
@@ -76,7 +83,7 @@ impl Batching {
             bytes += size(&member);
             batch.push(member);
         }
-        batch
+        (batch, bytes >= self.bytes)
     }
 }
 
@@ -87,8 +94,14 @@ mod tests {
     use super::*;
 
     const MILLISECOND: Duration = Duration::from_millis(1);
-    const PLAIN: Batching =
-        Batching { members: 8, bytes: 100, at_once: 1, head_start: Duration::from_secs(1), pace: Duration::ZERO };
+    const PLAIN: Batching = Batching {
+        members: 8,
+        bytes: 100,
+        at_once: 1,
+        full_beside: 0,
+        head_start: Duration::from_secs(1),
+        pace: Duration::ZERO,
+    };
 
     /// Each member is a size and the pause after it. Gives each batch's start in ms, and its length.
     async fn batches(batching: Batching, takes_ms: u32, members: &[(usize, u32)]) -> Vec<(u128, usize)> {
@@ -116,6 +129,12 @@ mod tests {
         assert_eq!(batches(PLAIN, 10, &[(1, 3); 4]).await, [(0, 1), (10, 3)]);
         assert_eq!(batches(PLAIN, 10, &[(1, 0); 9]).await, [(0, 8), (10, 1)]);
         assert_eq!(batches(PLAIN, 10, &[(60, 0); 3]).await, [(0, 2), (10, 1)]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_few_full_batches_run_side_by_side() {
+        let batching = Batching { full_beside: 1, ..PLAIN };
+        assert_eq!(batches(batching, 10, &[(100, 0); 3]).await, [(0, 1), (0, 1), (10, 1)]);
     }
 
     #[tokio::test(start_paused = true)]

@@ -17,7 +17,7 @@ use symbolon_engine::ports::{Browsers, Published};
 /// Well within a row's lease.
 const TIMEOUT: Duration = Duration::from_secs(2);
 const BATCHING: Batching =
-    Batching { members: 256, bytes: 1 << 20, at_once: 1, head_start: TIMEOUT, pace: Duration::ZERO };
+    Batching { members: 256, bytes: 1 << 20, at_once: 1, full_beside: 0, head_start: TIMEOUT, pace: Duration::ZERO };
 
 /// Centrifugo's code for a namespace that its configuration lacks.
 const UNKNOWN_CHANNEL: u64 = 102;

@@ -71,7 +71,7 @@ impl State {
         Self::Own(Arc::new(value))
     }
 
-    /// Whether it is a document that holds U+0000, which PostgreSQL's functions on JSON cannot read.
+    /// Whether it is a document that holds U+0000, which PostgreSQL's JSON cannot.
     pub fn is_unstorable(&self) -> bool {
         let Self::Document { json, .. } = self else { return false };
         // The first test is quick. The second tells the character from a backslash that is followed by `u0000`.

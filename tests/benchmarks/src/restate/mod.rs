@@ -59,7 +59,7 @@ async fn on_symbolon(case: Case) -> Run {
     let _services = ["testbed", "subscriber"].map(|name| part(&real, name).spawn().unwrap());
     let (_gateway, address, tokens) = start_gateway(&mut real, &issuer, case.callers).await;
     let totals = async || {
-        let owners = "SELECT sum((state ->> 'total')::bigint)::bigint FROM symbolon.aggregates";
+        let owners = "SELECT sum((state::json ->> 'total')::bigint)::bigint FROM symbolon.aggregates";
         let copies = "SELECT coalesce(sum(state::bigint), 0)::bigint FROM symbolon.copies";
         [real.number("testbed", owners).await, real.number("testbed_listener", copies).await]
     };

@@ -19,8 +19,14 @@ use crate::adaptors::batching::Batching;
 use symbolon_engine::locked;
 use symbolon_engine::ports::{BrokerError, Message, Published};
 
-const AWAITED: Batching =
-    Batching { members: 128, bytes: 256 << 10, at_once: 4, head_start: Duration::from_secs(1), pace: Duration::ZERO };
+const AWAITED: Batching = Batching {
+    members: 128,
+    bytes: 256 << 10,
+    at_once: 4,
+    full_beside: 0,
+    head_start: Duration::from_secs(1),
+    pace: Duration::ZERO,
+};
 /// The outbox's events and commands. A batch of them costs the broker one disk write.
 const UNHURRIED: Batching = Batching { pace: Duration::from_millis(20), ..AWAITED };
 const IDLE_CHANNELS: usize = AWAITED.at_once + UNHURRIED.at_once;

@@ -13,9 +13,15 @@ use super::error::Error;
 use crate::adaptors::batching::Batching;
 use symbolon_engine::ports::StoreError;
 
-/// A statement holds several copies of its batch, and PostgreSQL spills what exceeds `work_mem` to disk.
-const BATCHING: Batching =
-    Batching { members: 256, bytes: 1 << 20, at_once: 1, head_start: Duration::from_millis(50), pace: Duration::ZERO };
+/// A statement makes several copies of its batch, which cost less while they fit the processor's cache.
+const BATCHING: Batching = Batching {
+    members: 256,
+    bytes: 256 << 10,
+    at_once: 1,
+    full_beside: 2,
+    head_start: Duration::from_millis(50),
+    pace: Duration::ZERO,
+};
 /// How long a batch may take before its members go on alone.
 const SHARED_TIMEOUT: Duration = Duration::from_secs(2);
 

@@ -92,8 +92,7 @@ fn read_aggregate(row: &PgRow, loaded: &mut Loaded) -> sqlx::Result<()> {
     loaded.secret = row.try_get("secret")?;
     loaded.is_locked = row.try_get::<Option<bool>, _>("is_locked")? == Some(true);
     loaded.version = row.try_get::<Option<i64>, _>("version")?.map_or(0, i64::unsigned_abs);
-    // A `json` value comes as its text, which sqlx would only hand over after parsing it.
-    loaded.state = document(row.try_get("schema")?, row.try_get_unchecked("state")?);
+    loaded.state = document(row.try_get("schema")?, row.try_get("state")?);
     Ok(())
 }
 

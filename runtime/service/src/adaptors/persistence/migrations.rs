@@ -71,6 +71,7 @@ pub fn runtime() -> Vec<Migration> {
         sql_file!("functions/add_receipts.sql"),
         sql_file!("functions/claim_rows.sql"),
         sql_file!("functions/commit_durably.sql"),
+        sql_file!("functions/find_aggregate.sql"),
         sql_file!("functions/find_receipts.sql"),
         sql_file!("functions/load_aggregates.sql"),
         sql_file!("functions/mend.sql"),

@@ -153,7 +153,7 @@ async fn scan(
     mut range: Range,
 ) -> Result<(Vec<ScannedAggregate>, bool), Error> {
     let select =
-        concat!("SELECT id, version, schema, state::text FROM symbolon.aggregates WHERE type = $6 AND ", in_range!());
+        concat!("SELECT id, version, schema, state FROM symbolon.aggregates WHERE type = $6 AND ", in_range!());
     range.limit = if collection.own_table.is_some() { range.limit.min(OWN_STATES_AT_ONCE) } else { range.limit };
     let mut rows = Vec::<(String, i64, Option<i32>, Option<String>)>::new();
     let mut bytes = 0;
