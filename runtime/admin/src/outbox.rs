@@ -104,42 +104,52 @@ pub(crate) struct Options {
     json: bool,
 }
 
+/// Each chosen context's name and database.
+type Databases<'a> = [(&'a str, PgConnection)];
+
 pub(crate) async fn run(server: &Server, deployment: &Deployment, command: Command) -> Result<u8> {
-    match command {
-        Command::Status { options, stored: true } => show_stored(server, deployment, &options).await?,
+    let chosen = match &command {
+        Command::Status { options, .. } | Command::List { options, .. } => options.context.as_deref(),
+        Command::Resend(resend) => Some(resend.context.as_str()),
+        Command::Discard(discard) => discard.context.as_deref(),
+    };
+    let contexts = persisted(deployment, chosen)?;
+    let mut databases = Vec::new();
+    for &context in &contexts {
+        let mut database = server.connect(Some(&deployment.principal(context))).await?;
+        if conversion::is_done(&mut database, context).await? {
+            databases.push((context, database));
+        }
+    }
+    let mut is_complete = databases.len() == contexts.len();
+    match &command {
+        _ if databases.is_empty() && !is_complete => {}
+        Command::Status { options, stored: true } => show_stored(&mut databases, options).await?,
         Command::Status { options, stored: false } => {
-            show_pending(server, deployment, &options, None).await?;
+            show_pending(&mut databases, options, None).await?;
             // The JSON is one array of one sort of object.
             if !options.json && !options.timers {
                 say("");
-                show_stored(server, deployment, &options).await?;
+                show_stored(&mut databases, options).await?;
             }
         }
-        Command::List { options, limit } => show_pending(server, deployment, &options, Some(limit)).await?,
-        Command::Resend(chosen) => resend(server, deployment, chosen).await?,
-        Command::Discard(chosen) => return discard(server, deployment, chosen).await,
+        Command::List { options, limit } => show_pending(&mut databases, options, Some(*limit)).await?,
+        Command::Resend(chosen) => resend(&mut databases[0].1, chosen).await?,
+        Command::Discard(chosen) => is_complete &= discard(&mut databases, chosen).await?,
     }
-    Ok(0)
-}
-
-async fn connect(server: &Server, deployment: &Deployment, context: &str) -> Result<PgConnection> {
-    let name = deployment.principal(context);
-    let mut database = server.connect(Some(&name)).await?;
-    conversion::require_done(&mut database, &name).await?;
-    Ok(database)
+    Ok(u8::from(!is_complete))
 }
 
 /// With a limit it lists rows, and otherwise groups of them.
-async fn show_pending(server: &Server, deployment: &Deployment, options: &Options, limit: Option<u32>) -> Result<()> {
+async fn show_pending(databases: &mut Databases<'_>, options: &Options, limit: Option<u32>) -> Result<()> {
     let mut rows = Vec::new();
-    for context in persisted(deployment, options.context.as_deref())? {
-        let mut database = connect(server, deployment, context).await?;
+    for (context, database) in databases {
         let lines = match limit {
-            Some(limit) => pending::list(&mut database, options.timers, limit).await?,
-            None => pending::groups(&mut database, options.timers).await?,
+            Some(limit) => pending::list(database, options.timers, limit).await?,
+            None => pending::groups(database, options.timers).await?,
         };
         for mut line in lines {
-            line.insert("context".to_owned(), context.into());
+            line.insert("context".to_owned(), json!(context));
             rows.push(Value::from(line));
         }
     }
@@ -150,12 +160,12 @@ async fn show_pending(server: &Server, deployment: &Deployment, options: &Option
     Ok(())
 }
 
-async fn show_stored(server: &Server, deployment: &Deployment, options: &Options) -> Result<()> {
+async fn show_stored(databases: &mut Databases<'_>, options: &Options) -> Result<()> {
     /// An empty table takes some pages too, and is not worth a line.
     const EMPTY_BYTES: i64 = 1 << 20;
     let mut rows = Vec::new();
-    for context in persisted(deployment, options.context.as_deref())? {
-        let all = sizes::all(&mut connect(server, deployment, context).await?).await?;
+    for (context, database) in databases {
+        let all = sizes::all(database).await?;
         let shown = all.into_iter().filter(|each| options.json || each.rows > 0 || each.bytes > EMPTY_BYTES);
         rows.extend(shown.map(|each| {
             let size = DecimalBytes(each.bytes.unsigned_abs()).to_string();
@@ -166,8 +176,9 @@ async fn show_stored(server: &Server, deployment: &Deployment, options: &Options
     Ok(())
 }
 
-async fn discard(server: &Server, deployment: &Deployment, chosen: Discard) -> Result<u8> {
-    let named = [chosen.ids, chosen.id].concat();
+/// Says `false` if rows were named by their ids, and none was found.
+async fn discard(databases: &mut Databases<'_>, chosen: &Discard) -> Result<bool> {
+    let named = [&chosen.ids[..], &chosen.id].concat();
     let filter = Undeliverable {
         ids: &named,
         kinds: &chosen.kind,
@@ -175,44 +186,41 @@ async fn discard(server: &Server, deployment: &Deployment, chosen: Discard) -> R
         older_than: chosen.older_than.map(Into::into),
     };
     let mut found = Vec::new();
-    for context in persisted(deployment, chosen.context.as_deref())? {
-        let mut database = connect(server, deployment, context).await?;
-        let ids = pending::choose(&mut database, &filter).await?;
+    for (context, database) in databases {
+        let ids = pending::choose(database, &filter).await?;
         found.extend((!ids.is_empty()).then_some((context, database, ids)));
     }
     if found.is_empty() {
         say("No pending row matches.");
-        return Ok(u8::from(!named.is_empty()));
+        return Ok(named.is_empty());
     }
     if chosen.dry_run {
         found.iter().for_each(|(context, _, ids)| say(format_args!("{context}: {} would be discarded", ids.len())));
-        return Ok(0);
+        return Ok(true);
     }
     if !chosen.yes {
         found.iter().for_each(|(context, _, ids)| note(format_args!("{context}: {}", ids.len())));
         ensure!(output::confirm_deletion()?, "nothing was discarded");
     }
-    for (context, mut database, ids) in found {
-        let deleted = pending::discard(&mut database, &ids).await?;
+    for (context, database, ids) in found {
+        let deleted = pending::discard(database, &ids).await?;
         say(format_args!("{context}: {deleted} discarded"));
     }
-    Ok(0)
+    Ok(true)
 }
 
 /// An event keeps its id and bytes, so a subscription that has handled it does nothing.
-async fn resend(server: &Server, deployment: &Deployment, chosen: Resend) -> Result<()> {
-    persisted(deployment, Some(&chosen.context))?;
-    let mut database = connect(server, deployment, &chosen.context).await?;
+async fn resend(database: &mut PgConnection, chosen: &Resend) -> Result<()> {
     let key = |kind: &String| names::key(&chosen.context, Role::Event, kind.rsplit('.').next().unwrap_or(kind));
     let keys = Vec::from_iter(chosen.kind.iter().map(key));
-    let ids = history::events(&mut database, &keys, &chosen.id, chosen.newer_than.map(Into::into)).await?;
+    let ids = history::events(database, &keys, &chosen.id, chosen.newer_than.map(Into::into)).await?;
     if chosen.dry_run {
         say(format_args!("Would publish {} events again.", ids.len()));
         return Ok(());
     }
     let bar = output::progress("resending", ids.len() as u64);
     for batch in ids.chunks(RESEND_BATCH) {
-        history::resend(&mut database, batch).await?;
+        history::resend(database, batch).await?;
         bar.inc(batch.len() as u64);
     }
     drop(bar);

@@ -95,9 +95,10 @@ pub(crate) fn compare(rounds: &[[Run; 2]]) -> (f64, String) {
         format!("{rate:.0}/s, {latency:.2} ms, {broker:.0}+{database:.0}+{services:.0}+{callers:.0} µs")
     };
     let peak = rounds.iter().map(|[ours, _]| ours.peak_megabytes).max().unwrap_or(0);
+    let memory = if peak > 0 { format!("; peak {peak} MB") } else { String::new() };
     (
         median(rounds.iter().map(|[ours, theirs]| ours.per_second / theirs.per_second)),
-        format!("{} against {}; peak {peak} MB", side(0), side(1)),
+        format!("{} against {}{memory}", side(0), side(1)),
     )
 }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use symbolon_core::Code;
+use symbolon_core::staged::Change;
 use symbolon_runtime::Service;
-use symbolon_runtime::storage::{Collection, Lookup, State};
+use symbolon_runtime::storage::{Collection, Commit, Lookup, State};
 use symbolon_tests::real::Real;
 use symbolon_tests::testbed::{self, Probe};
 use symbolon_tests::{PEER, TESTBED, soon};
@@ -26,6 +27,7 @@ on_both! {
     a_chain_that_loses_its_race_is_decided_again_with_its_rejections,
     a_slow_member_does_not_hold_up_the_answers_before_it,
     twins_in_one_line_run_once,
+    a_lost_race_does_not_excuse_a_fault_on_committed_state,
 }
 
 const EVENTS: &str = "testbed_listener.events.testbed";
@@ -99,6 +101,20 @@ impl<'a> HeldLine<'a> {
     }
 }
 
+async fn another_replica_commits(world: &World, loaded_version: u64, total: i64) {
+    let state = State::Document { schema: 3, json: serde_json::json!({"total": total, "note": ""}).to_string() };
+    let commit = Commit {
+        collection: Collection::of_documents("counter"),
+        aggregate_id: "c".into(),
+        loaded_version,
+        version: loaded_version + 1,
+        change: Change::Save(state),
+        requests: Vec::new(),
+        rows: Vec::new(),
+    };
+    world.store(&TESTBED).commit(commit).await.unwrap();
+}
+
 fn expecting(version: u64) -> impl FnOnce(&mut Raw) {
     move |raw| raw.metadata.expected_version = Some(version)
 }
@@ -142,29 +158,14 @@ async fn a_chain_that_loses_its_race_is_decided_again_with_its_rejections(world:
     line.probe.release(1);
     soon("the chain's head", line.probe.waiting(1)).await;
 
-    let store = world.store(&TESTBED);
-    let anothers = symbolon_runtime::storage::Commit {
-        collection: Collection::of_documents("counter"),
-        aggregate_id: "c".into(),
-        loaded_version: 1,
-        version: 2,
-        change: symbolon_core::staged::Change::Save(State::Document {
-            schema: 3,
-            json: r#"{"total": 500, "note": ""}"#.into(),
-        }),
-        requests: Vec::new(),
-        rows: Vec::new(),
-    };
-    store.commit(anothers).await.unwrap();
+    another_replica_commits(world, 1, 500).await;
     line.probe.release(2);
 
-    // Where the head's wait has ended its chain, the second goes on its own, and finds version 2.
-    let answers = line.answers(&requests).await;
-    let is_chained = answers[1].is_ok();
-    assert!(is_chained || matches!(world, World::Real(_)));
-    assert_eq!(answers, [Ok(3), if is_chained { Ok(4) } else { Err(Code::VersionConflict) }]);
-    assert_eq!(line.facts(2).await, [(1, 100), (3, 501)], "nothing of the lost chain was published");
-    assert!(metric(&line.owner.metrics(), "command_reruns_total", "") >= 1.0);
+    // On real servers the head's wait may have ended the chain. The second is then decided only once, and alike.
+    assert_eq!(line.answers(&requests).await, [Ok(3), Ok(4)]);
+    assert_eq!(line.facts(3).await, [(1, 100), (3, 501), (4, 503)], "nothing of the lost chain was published");
+    let reruns = metric(&line.owner.metrics(), "command_reruns_total", "");
+    assert!(reruns == 2.0 || (reruns == 1.0 && matches!(world, World::Real(_))), "{reruns}");
 }
 
 async fn a_slow_member_does_not_hold_up_the_answers_before_it(world: &World) {
@@ -176,6 +177,17 @@ async fn a_slow_member_does_not_hold_up_the_answers_before_it(world: &World) {
     line.probe.release(1);
     assert_eq!(line.answers(&requests[1..]).await, [Ok(3), Ok(4)]);
     assert_eq!(line.stored_total().await, (4, 107));
+}
+
+async fn a_lost_race_does_not_excuse_a_fault_on_committed_state(world: &World) {
+    let probe = Probe::new();
+    let service = testbed::service_of(symbolon_wire::Manifest { retry_seconds: &[], ..TESTBED }, &probe);
+    let _owner = world.start(service.limits(|limits| limits.handler_timeout = std::time::Duration::from_secs(2))).await;
+    ByHand::new(world, &PEER).await.send(&Raw::bump("", world.now(), bump(1, Wait))).await;
+    soon("the handler", probe.waiting(1)).await;
+    another_replica_commits(world, 0, 500).await;
+    world.has_dead_letters("testbed.commands", 1).await;
+    assert_eq!(probe.runs(), 1);
 }
 
 async fn twins_in_one_line_run_once(world: &World) {
@@ -198,7 +210,7 @@ async fn a_member_whose_data_the_database_refuses_costs_the_others_no_attempt() 
         ["", "refused", ""].map(|id| line.request(bump(1, Plain)).with(|raw| raw.metadata.correlation_id = id.into()));
     let mut answers = line.run(&requests).await;
     assert_eq!(answers.remove(1), Err(Code::Internal));
-    assert!(answers == [Ok(2), Ok(3)] || answers == [Ok(3), Ok(2)], "{answers:?}");
+    assert_eq!(answers, [Ok(2), Ok(3)]);
     assert_eq!(metric(&line.owner.metrics(), "messages_total", "retried"), 0.0);
 }
 

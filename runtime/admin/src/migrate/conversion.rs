@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use sqlx::{AssertSqlSafe, PgConnection};
 use symbolon_runtime::adaptors::migrations::{self, Conversion, RUNTIME_HISTORY};
 
@@ -34,10 +34,13 @@ pub(super) async fn is_due(database: &mut PgConnection) -> Result<bool> {
             || gives_a_row(database, conversion.is_under_way).await?))
 }
 
-/// A half-converted database would look as if it had lost most of its rows.
-pub(crate) async fn require_done(database: &mut PgConnection, name: &str) -> Result<()> {
-    ensure!(!is_due(database).await?, "the database `{name}` still has stored format 1; run `symbolon-admin migrate`");
-    Ok(())
+/// Says so on standard error if not. A half-converted database would look as if it had lost most of its rows.
+pub(crate) async fn is_done(database: &mut PgConnection, context: &str) -> Result<bool> {
+    let is_due = is_due(database).await?;
+    if is_due {
+        note(format_args!("`{context}` is left out, since it still has stored format 1; run `symbolon-admin migrate`"));
+    }
+    Ok(!is_due)
 }
 
 fn first_transaction(conversion: &Conversion) -> String {

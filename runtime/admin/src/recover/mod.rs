@@ -98,11 +98,16 @@ pub(crate) fn is_sent_from_an_outbox(plan: &Plan, receiver: &str) -> bool {
 }
 
 impl Recovery<'_> {
-    /// Says `false` if the receiver keeps no record to compare with.
+    /// Says `false` if the receiver keeps no record to compare with, or a database has yet to be converted.
     pub(crate) async fn of(&self, receiver: &str) -> Result<bool> {
         let mut is_complete = true;
+        let mut is_still_owed = false;
         for route in routes(&self.deployment.plan, receiver) {
             let Some(mut senders) = self.connect(route.sender).await? else { continue };
+            if !conversion::is_done(&mut senders, route.sender).await? {
+                is_still_owed = true;
+                continue;
+            }
             if !history::has_sent(&mut senders, &route.keys).await? {
                 continue;
             }
@@ -114,21 +119,21 @@ impl Recovery<'_> {
                     route.sender
                 ));
             } else if let Some(mut receivers) = self.connect(receiver).await? {
-                is_complete &= self.along(receiver, &route, &mut senders, &mut receivers).await?;
+                match conversion::is_done(&mut receivers, receiver).await? {
+                    true => is_complete &= self.along(receiver, &route, &mut senders, &mut receivers).await?,
+                    false => is_still_owed = true,
+                }
             }
         }
-        if !self.dry_run {
+        if !self.dry_run && !is_still_owed {
             owed::remove(self.api, self.deployment, receiver).await?;
         }
-        Ok(is_complete)
+        Ok(is_complete && !is_still_owed)
     }
 
     /// `None` if the context has no database yet, and so no history.
     async fn connect(&self, context: &str) -> Result<Option<PgConnection>> {
-        let name = self.deployment.principal(context);
-        let Some(mut database) = self.server.connect_if_created(&name).await? else { return Ok(None) };
-        conversion::require_done(&mut database, &name).await?;
-        Ok(Some(database))
+        self.server.connect_if_created(&self.deployment.principal(context)).await
     }
 
     /// Says `false` if something was sent that the receiver has no record of handling.

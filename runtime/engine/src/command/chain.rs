@@ -42,6 +42,10 @@ impl<C: Collection> Chain<C> {
         self.members.push((waiting, end));
     }
 
+    pub(super) fn is_unchanged(&self) -> bool {
+        self.aggregate.version == self.loaded_version
+    }
+
     pub(super) fn is_full(&self) -> bool {
         self.bytes >= FULL_BYTES
     }

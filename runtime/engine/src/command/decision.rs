@@ -61,7 +61,7 @@ impl Decider {
         Self { node: Arc::clone(node), staging: Staging::new(node) }
     }
 
-    /// Runs the handler, and turns its decision into an outcome at `place` and outbox rows.
+    /// Runs the handler, and turns its decision into an outcome at `place` and staged rows.
     pub(super) async fn decide<C: Collection>(
         &self,
         command: &Command<C>,

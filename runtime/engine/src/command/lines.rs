@@ -17,35 +17,33 @@ use crate::ports::Collection;
 
 /// For how long an aggregate counts as contended, after another replica was seen to want it.
 const CONTENTION_LASTS: Duration = Duration::from_secs(1);
+/// After this many lost races, a command is postponed.
+const MAX_LOST_RACES: usize = 16;
 
 /// A collection's name, and an aggregate's id.
 pub(super) type LineKey = (Name, String);
 
-/// How one pass of loading, deciding and committing ended for one command.
-pub(super) enum Pass {
-    Ended(End),
-    /// Nothing was written, and another pass must find out what is there now.
-    LostRace,
-    /// Its chain failed, and any of the members may be the cause. So its next pass must be on its own.
-    ChainFailed,
-}
-
-/// A command in a line.
+/// A command in a line. It keeps its place there through lost races.
 pub(super) struct Waiting<C: Collection> {
     pub(super) command: Arc<Command<C>>,
+    /// Its chain has failed, and any of the members may have been the cause.
     pub(super) must_go_alone: bool,
-    /// When it joined.
-    pub(super) since: Instant,
-    pub(super) result: oneshot::Sender<Result<Pass, Fault>>,
+    pub(super) lost_races: usize,
+    since: Instant,
+    result: oneshot::Sender<Result<End, Fault>>,
 }
 
 impl<C: Collection> Waiting<C> {
-    pub(super) fn finish(self, result: Result<Pass, Fault>) {
+    pub(super) fn new(command: Arc<Command<C>>, result: oneshot::Sender<Result<End, Fault>>) -> Self {
+        Self { command, must_go_alone: false, lost_races: 0, since: Instant::now(), result }
+    }
+
+    pub(super) fn finish(self, result: Result<End, Fault>) {
         let _ = self.result.send(result);
     }
 
     fn turn_away(self) {
-        self.finish(Ok(Pass::Ended(End::Unfinished(Setback::Busy))));
+        self.finish(Ok(End::Unfinished(Setback::Busy)));
     }
 
     fn may_follow(&self, earlier: &Self) -> bool {
@@ -93,14 +91,15 @@ impl<C: Collection> Lines<C> {
         false
     }
 
-    /// Takes as many commands from the front as can make one chain, and turns away those that have waited too long.
+    /// Takes as many commands from the front as can make one chain, and turns away those that have waited too long
+    /// or lost too often.
     pub(super) fn take_chain(&self, key: &LineKey) -> Vec<Waiting<C>> {
         let mut lines = locked(&self.lines);
         let Some(line) = lines.get_mut(key) else { return Vec::new() };
         let now = Instant::now();
         let mut chain = Vec::new();
         while let Some(next) = line.waiting.pop_front() {
-            if now.duration_since(next.since) > self.longest_wait {
+            if now.duration_since(next.since) > self.longest_wait || next.lost_races >= MAX_LOST_RACES {
                 next.turn_away();
             } else if chain.iter().all(|earlier| next.may_follow(earlier)) {
                 chain.push(next);
@@ -113,12 +112,12 @@ impl<C: Collection> Lines<C> {
         chain
     }
 
-    /// Puts back the commands that a pass did not reach. Says whether any are waiting, and otherwise ends the line.
-    pub(super) fn end_pass(&self, key: &LineKey, unreached: Vec<Waiting<C>>) -> bool {
+    /// Puts back the commands that a pass did not end. Says whether any are waiting, and otherwise ends the line.
+    pub(super) fn end_pass(&self, key: &LineKey, unfinished: Vec<Waiting<C>>) -> bool {
         let mut lines = locked(&self.lines);
         let Some(line) = lines.get_mut(key) else { return false };
         line.running = 0;
-        unreached.into_iter().rev().for_each(|command| line.waiting.push_front(command));
+        unfinished.into_iter().rev().for_each(|command| line.waiting.push_front(command));
         let has_more = !line.waiting.is_empty();
         if !has_more {
             lines.remove(key);

@@ -14,9 +14,9 @@ use tokio::time::{Instant, timeout_at};
 use super::chain::Chain;
 use super::decision::{Decider, End, Link};
 use super::history::Precedent;
-use super::lines::{LineKey, Lines, Pass, Waiting};
+use super::lines::{LineKey, Lines, Waiting};
 use super::validation::Command;
-use crate::delivery::{check_age, contain_now};
+use crate::delivery::{Setback, check_age, contain_now};
 use crate::node::Node;
 use crate::outbox::Relay;
 use crate::ports::{Collection, CommitResult, History, Loaded, Lookup, Store, StoreError};
@@ -53,22 +53,16 @@ impl<C: Collection> Passes<C> {
         })
     }
 
-    /// Waits in the aggregate's line until a pass has dealt with `command`.
-    pub(super) async fn join(
-        self: &Arc<Self>,
-        key: &LineKey,
-        command: &Arc<Command<C>>,
-        must_go_alone: bool,
-    ) -> Result<Pass, Fault> {
+    /// Waits in the aggregate's line until a pass has ended `command`.
+    pub(super) async fn join(self: &Arc<Self>, key: &LineKey, command: &Arc<Command<C>>) -> Result<End, Fault> {
         contain_now(|| command.registration.handler.check_ready())??;
         let (result, ended) = oneshot::channel();
-        if self.lines.join(key, Waiting { command: Arc::clone(command), must_go_alone, since: Instant::now(), result })
-        {
+        if self.lines.join(key, Waiting::new(Arc::clone(command), result)) {
             let collection = command.registration.collection.clone();
             self.node.spawn_work(Arc::clone(self).serve_line(key.clone(), collection));
         }
         // A line is dropped only when the replica halts.
-        ended.await.unwrap_or(Ok(Pass::LostRace))
+        ended.await.unwrap_or(Ok(End::Unfinished(Setback::Busy)))
     }
 
     /// Replicas that share a busy aggregate would keep undoing each other's chains, so they take turns by its lock.
@@ -76,14 +70,14 @@ impl<C: Collection> Passes<C> {
         loop {
             let takes_turns = self.lines.is_contended(&key);
             let _lock = if takes_turns { self.store.lock(collection.clone(), key.1.clone()).await } else { None };
-            let unreached = self.run_pass(&key, &collection, takes_turns).await;
-            if !self.lines.end_pass(&key, unreached) {
+            let unfinished = self.run_pass(&key, &collection, takes_turns).await;
+            if !self.lines.end_pass(&key, unfinished) {
                 return;
             }
         }
     }
 
-    /// Step 4: load the aggregate, and the history of each command. Gives the commands that it did not reach.
+    /// Step 4: load the aggregate, and the history of each command. Gives the commands that need another pass.
     async fn run_pass(&self, key: &LineKey, collection: &C, takes_turns: bool) -> Vec<Waiting<C>> {
         let commands = self.lines.take_chain(key);
         if commands.is_empty() {
@@ -93,18 +87,16 @@ impl<C: Collection> Passes<C> {
         let lookup = Lookup { collection: collection.clone(), aggregate_id: key.1.clone(), commands: keys };
         let loaded = match self.store.load(lookup).await {
             Ok(loaded) => loaded,
-            Err(error) => {
-                fail(commands, &error);
-                return Vec::new();
-            }
+            Err(error) => return fail(commands, &error),
         };
         if loaded.is_locked && !takes_turns {
             self.lines.note_contention(key);
             return commands;
         }
         let (chain, unreached) = self.decide_in_order(commands, loaded).await;
-        self.commit(key, collection, chain).await;
-        unreached
+        let mut unfinished = self.commit(key, collection, chain).await;
+        unfinished.extend(unreached);
+        unfinished
     }
 
     /// Step 5: decide one command after another, until the chain is long enough.
@@ -117,10 +109,10 @@ impl<C: Collection> Passes<C> {
         let mut chain = Chain::on(loaded);
         let mut unreached = Vec::new();
         let began = Instant::now();
-        for waiting in commands {
+        for (index, waiting) in commands.into_iter().enumerate() {
             let history = histories.next().unwrap_or_default();
             let next_step = || waiting.command.trace.resume(self.step(&waiting.command, history, &chain.aggregate));
-            let step = if chain.members.is_empty() {
+            let step = if index == 0 {
                 Some(next_step().await)
             } else if unreached.is_empty() && !chain.is_full() && began.elapsed() < TAKES_MEMBERS_FOR {
                 // A handler that is cut short here runs again at the head of the next chain, where it has all its time.
@@ -129,7 +121,9 @@ impl<C: Collection> Passes<C> {
                 None
             };
             match step {
-                Some(Step::Final(end)) => waiting.finish(end.map(Pass::Ended)),
+                Some(Step::Final(end)) => waiting.finish(end),
+                // It failed on a state that is committed. A lost race must not spare it the attempt.
+                Some(Step::InChain(Link { end: Err(fault), .. })) if chain.is_unchanged() => waiting.finish(Err(fault)),
                 Some(Step::InChain(link)) => chain.add(waiting, link),
                 None => unreached.push(waiting),
             }
@@ -158,11 +152,11 @@ impl<C: Collection> Passes<C> {
         Step::InChain(decided.unwrap_or_else(|fault| Link::without_change(Err(fault))))
     }
 
-    /// Step 6: commit, and only then publish and let the members go.
+    /// Step 6: commit, and only then publish and let the members go. Gives those that need another pass.
     ///
     /// If the commit's confirmation is lost, nothing is published. Any rows that were committed are found by the relay's
     /// polling when their lease runs out.
-    async fn commit(&self, key: &LineKey, collection: &C, mut chain: Chain<C>) {
+    async fn commit(&self, key: &LineKey, collection: &C, mut chain: Chain<C>) -> Vec<Waiting<C>> {
         while !chain.members.is_empty() {
             let commit = chain.take_commit(collection.clone(), key.1.clone());
             let to_send = Relay::due_at_once(&commit.rows);
@@ -171,11 +165,14 @@ impl<C: Collection> Passes<C> {
             match result {
                 Ok(CommitResult::Committed(lease)) => {
                     to_send.into_iter().for_each(|row| self.relay.send_now(row, lease));
-                    members.into_iter().for_each(|(waiting, end)| waiting.finish(end.map(Pass::Ended)));
+                    members.into_iter().for_each(|(waiting, end)| waiting.finish(end));
                 }
                 Ok(CommitResult::LostRace) => {
                     self.lines.note_contention(key);
-                    members.into_iter().for_each(|(waiting, _)| waiting.finish(Ok(Pass::LostRace)));
+                    self.node.metrics.command_reruns.inc_by(members.len() as u64);
+                    let mut losers = without_ends(members);
+                    losers.iter_mut().for_each(|waiting| waiting.lost_races += 1);
+                    return losers;
                 }
                 // The store refused a lone command's change, which is a rejection like the handler's own.
                 Ok(CommitResult::Refused(refusal))
@@ -187,11 +184,12 @@ impl<C: Collection> Passes<C> {
                     chain.add(members.remove(0).0, rejection);
                 }
                 Ok(CommitResult::Refused(refusal)) => {
-                    fail(without_ends(members), &StoreError::Permanent(refusal.to_string()));
+                    return fail(without_ends(members), &StoreError::Permanent(refusal.to_string()));
                 }
-                Err(error) => fail(without_ends(members), &error),
+                Err(error) => return fail(without_ends(members), &error),
             }
         }
+        Vec::new()
     }
 }
 
@@ -199,10 +197,12 @@ fn without_ends<Member, End>(members: Vec<(Member, End)>) -> Vec<Member> {
     members.into_iter().map(|(member, _)| member).collect()
 }
 
-/// An outage is the same for all. Any other error of a shared statement is not held against a command.
-fn fail<C: Collection>(commands: Vec<Waiting<C>>, error: &StoreError) {
-    let is_each_ones_own = commands.len() == 1 || matches!(error, StoreError::Outage(_));
-    for waiting in commands {
-        waiting.finish(if is_each_ones_own { Err(error.clone().into()) } else { Ok(Pass::ChainFailed) });
+/// An outage is the same for all. Any other error of a shared statement is held against no command: they are given back,
+/// to go on one by one.
+fn fail<C: Collection>(mut commands: Vec<Waiting<C>>, error: &StoreError) -> Vec<Waiting<C>> {
+    if commands.len() == 1 || matches!(error, StoreError::Outage(_)) {
+        commands.drain(..).for_each(|waiting| waiting.finish(Err(error.clone().into())));
     }
+    commands.iter_mut().for_each(|waiting| waiting.must_go_alone = true);
+    commands
 }

@@ -15,7 +15,6 @@ use symbolon_wire::metadata::{CommandMetadata, RequestError};
 use symbolon_wire::{Role, names};
 
 use super::decision::End;
-use super::lines::Pass;
 use super::pass::Passes;
 use super::validation::Command;
 use crate::delivery::{Pipeline, Setback, Unfinished, WorkQueue};
@@ -29,8 +28,6 @@ use crate::telemetry::Handled;
 
 /// The longest that a reply is worth sending, however distant the caller's deadline.
 const LONGEST_REPLY_LIFETIME: Duration = Duration::from_secs(300);
-/// After this many passes that wrote nothing, a command is postponed.
-const MAX_PASSES: usize = 16;
 
 pub(crate) struct CommandPipeline<C: Collection> {
     node: Arc<Node>,
@@ -83,7 +80,7 @@ impl<C: Collection> CommandPipeline<C> {
         let settled = match admitted.recognised {
             Some(request) => {
                 let kind = request.kind;
-                let end = self.run_passes(request, &admitted.metadata, reply_to).await;
+                let end = self.wait_in_line(request, &admitted.metadata, reply_to).await;
                 self.answer(kind, end, reply_to).await
             }
             None => Err(Setback::UnknownKind),
@@ -101,7 +98,7 @@ impl<C: Collection> CommandPipeline<C> {
     }
 
     /// Step 3: validate the metadata, and wait in the aggregate's line until a pass ends the command.
-    async fn run_passes(
+    async fn wait_in_line(
         &self,
         request: Recognised<'_>,
         metadata: &CommandMetadata,
@@ -116,18 +113,8 @@ impl<C: Collection> CommandPipeline<C> {
                 Err(refusal) => return End::Refused(refusal),
             };
         let line = (collection_name.clone(), command.cx.aggregate_id.clone());
-
-        let mut must_go_alone = false;
-        for _ in 0..MAX_PASSES {
-            // If the connection breaks anywhere in a pass, even during its commit, this makes the whole pass again.
-            match self.queue.retry_through_outage(|| self.passes.join(&line, &command, must_go_alone)).await {
-                Ok(Pass::Ended(end)) => return end,
-                Ok(Pass::LostRace) => drop(self.node.metrics.command_reruns.inc()),
-                Ok(Pass::ChainFailed) => must_go_alone = true,
-                Err(setback) => return End::Unfinished(setback),
-            }
-        }
-        End::Unfinished(Setback::Busy)
+        // If the connection breaks anywhere in a pass, even during its commit, this makes the whole pass again.
+        self.queue.retry_through_outage(|| self.passes.join(&line, &command)).await.unwrap_or_else(End::Unfinished)
     }
 
     /// Step 7: reply. The delivery is not acknowledged before, so after a crash it comes again and finds its outcome.

@@ -39,7 +39,7 @@ BEGIN
     END LOOP;
 END $$;
 
--- Each batch commits together with its place here, so a conversion that is killed goes on where it was.
+-- Each batch commits together with this record of it, so a conversion that is killed goes on where it was.
 CREATE TABLE symbolon_format_1.progress AS SELECT
     'aggregates' AS step,
     '' COLLATE "C" AS last_type,

@@ -1,5 +1,5 @@
 -- Stores the messages whose members are among the winners. Timers go into the outbox. The others are leased to the caller
--- as one batch, whose number is returned.
+-- as one batch, whose number is returned, or 0 if there are none.
 CREATE OR REPLACE FUNCTION symbolon.add_messages(
     winners integer[],
     members integer[], ids uuid[], causation_ids uuid[], are_events boolean[], routing_keys text[], streams text[],

@@ -1,6 +1,8 @@
 -- Saves each aggregate that still has the version that was loaded, and returns the numbers of those members. One whose
 -- version stays is only checked. A null in `presents` leaves the state alone.
 --
+-- A member is one chain of commands, and is numbered by its subscript in the arrays.
+--
 -- Rows are created first and then changed, each in order of their keys, so that two batches cannot deadlock. States are
 -- read by their subscripts, since `unnest` would copy them.
 CREATE OR REPLACE FUNCTION symbolon.save_aggregates(

@@ -24,6 +24,8 @@ CREATE TABLE symbolon.aggregates (
     state   text,
     PRIMARY KEY (type, id)
 ) WITH (fillfactor = 70);
+-- The spare room keeps most new versions of a row in its page, also while an open transaction keeps the old ones.
+ALTER TABLE symbolon.copies SET (fillfactor = 70);
 
 -- One row for each request that was given a stored answer. Its reply is made again from this row.
 CREATE TABLE symbolon.outcomes (

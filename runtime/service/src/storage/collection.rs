@@ -71,7 +71,8 @@ impl State {
         Self::Own(Arc::new(value))
     }
 
-    /// Whether it is a document that holds U+0000, which PostgreSQL's JSON cannot.
+    /// Whether it is a document that holds U+0000, which `jsonb` cannot. A copy of it could not be stored, and SQL could
+    /// not read it.
     pub fn is_unstorable(&self) -> bool {
         let Self::Document { json, .. } = self else { return false };
         // The first test is quick. The second tells the character from a backslash that is followed by `u0000`.

@@ -182,8 +182,11 @@ async fn a_conversion_that_is_killed_goes_on_and_nothing_uses_the_database_meanw
 
     let error = testbed::service(&Probe::new()).start(real.settings(&TESTBED)).await.err().unwrap();
     assert!(error.to_string().contains("symbolon-admin migrate"), "{error}");
-    let (code, report) = admin(&real, &["outbox", "status"]).await;
-    assert!(code == 2 && report.contains("still has stored format 1"), "{report}");
+    for command in [&["recover"][..], &["outbox", "status"]] {
+        let (code, report) = admin(&real, command).await;
+        assert!(code == 1 && report.contains("`testbed` is left out"), "{report}");
+    }
+    assert!(admin(&real, &["outbox", "list"]).await.1.contains("Nothing is pending"), "the listener is shown");
 
     assert_eq!(admin(&real, &["migrate"]).await.0, 0);
     assert_eq!(

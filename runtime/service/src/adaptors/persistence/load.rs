@@ -34,7 +34,7 @@ impl Work for Loads {
     }
 }
 
-/// The places of a lookup in its batch, and of a command in that lookup.
+/// The indexes of a lookup in its batch, and of a command in that lookup.
 struct Member {
     lookup: usize,
     command: usize,

@@ -16,7 +16,7 @@ const PURGE_ROWS: i64 = 1000;
 const RESTART_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
 /// A message is kept for as long as it is pending. So is all that came after a batch that is still unconfirmed.
-macro_rules! is_published {
+macro_rules! may_expire {
     () => {
         "NOT EXISTS (SELECT FROM symbolon.outbox o WHERE o.id = messages.id OFFSET 0)
          AND created_at < (SELECT coalesce(min(created_at), 'infinity') FROM symbolon.unconfirmed)"
@@ -27,8 +27,8 @@ macro_rules! is_published {
 const HISTORIES: [(&str, &str); 4] = [
     ("outcomes", "true"),
     ("receipts", "true"),
-    ("messages", concat!("is_event AND ", is_published!())),
-    ("messages", concat!("NOT is_event AND ", is_published!())),
+    ("messages", concat!("is_event AND ", may_expire!())),
+    ("messages", concat!("NOT is_event AND ", may_expire!())),
 ];
 
 /// How far the purge of each of [`HISTORIES`] has come.
