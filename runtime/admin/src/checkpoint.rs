@@ -14,7 +14,6 @@ use symbolon_wire::checkpoint::{MAX_IDS, Session};
 
 use crate::database::Server;
 use crate::deployment::Deployment;
-use crate::outbox::persisted;
 use crate::{note, output, say, stand_in};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -76,13 +75,13 @@ pub(crate) struct Copies {
 
 pub(crate) async fn run(deployment: &Deployment, command: Command) -> Result<u8> {
     let connect = async |context: &str| {
-        persisted(deployment, Some(context))?;
+        deployment.persisted(Some(context))?;
         Server::from_env()?.connect(Some(&deployment.principal(context))).await
     };
     match command {
         Command::Status { context, json } => {
             let mut rows = Vec::new();
-            for context in persisted(deployment, context.as_deref())? {
+            for context in deployment.persisted(context.as_deref())? {
                 rows.extend(
                     follows::all(&mut connect(context).await?)
                         .await?

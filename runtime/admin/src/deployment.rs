@@ -31,6 +31,15 @@ impl Deployment {
         Ok(deployment)
     }
 
+    /// The contexts that have a database, or the `chosen` one if it has.
+    pub(crate) fn persisted<'a>(&'a self, chosen: Option<&'a str>) -> Result<Vec<&'a str>> {
+        let persisted = self.plan.contexts.iter().filter(|context| context.persisted);
+        let all: Vec<&str> = persisted.map(|context| context.name.as_str()).collect();
+        let Some(chosen) = chosen else { return Ok(all) };
+        ensure!(all.contains(&chosen), "`{chosen}` has no database; these have: {}", all.join(", "));
+        Ok(vec![chosen])
+    }
+
     /// A context's broker user, and its database and role.
     pub fn principal(&self, context: &str) -> String {
         names::principal(&self.name, context)

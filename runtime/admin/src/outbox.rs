@@ -113,7 +113,7 @@ pub(crate) async fn run(server: &Server, deployment: &Deployment, command: Comma
         Command::Resend(resend) => Some(resend.context.as_str()),
         Command::Discard(discard) => discard.context.as_deref(),
     };
-    let contexts = persisted(deployment, chosen)?;
+    let contexts = deployment.persisted(chosen)?;
     let mut databases = Vec::new();
     for &context in &contexts {
         let mut database = server.connect(Some(&deployment.principal(context))).await?;
@@ -226,17 +226,4 @@ async fn resend(database: &mut PgConnection, chosen: &Resend) -> Result<()> {
     drop(bar);
     say(format_args!("{} events are pending again; `{}` publishes them.", ids.len(), chosen.context));
     Ok(())
-}
-
-pub(crate) fn persisted<'a>(deployment: &'a Deployment, chosen: Option<&'a str>) -> Result<Vec<&'a str>> {
-    let all: Vec<&str> = deployment
-        .plan
-        .contexts
-        .iter()
-        .filter(|context| context.persisted)
-        .map(|context| context.name.as_str())
-        .collect();
-    let Some(chosen) = chosen else { return Ok(all) };
-    ensure!(all.contains(&chosen), "`{chosen}` has no database; these have: {}", all.join(", "));
-    Ok(vec![chosen])
 }

@@ -6,7 +6,6 @@ use super::{CREATE_ROLE, Report};
 use crate::database::Server;
 use crate::deployment::Deployment;
 use crate::mode::Mode;
-use crate::outbox::persisted;
 use crate::say;
 
 #[derive(clap::Args)]
@@ -20,7 +19,7 @@ pub(crate) struct Options {
 
 pub(crate) async fn run(mut deployment: Deployment, Options { mode, context }: Options) -> Result<u8> {
     if let Some(chosen) = &context {
-        persisted(&deployment, Some(chosen))?;
+        deployment.persisted(Some(chosen))?;
         deployment.plan.contexts.retain(|context| context.name == *chosen);
     }
     super::require_folders(&deployment)?;
