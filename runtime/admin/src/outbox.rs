@@ -104,8 +104,34 @@ pub(crate) struct Options {
     json: bool,
 }
 
-/// Each chosen context's name and database.
-type Databases<'a> = [(&'a str, PgConnection)];
+/// The chosen contexts' databases, one at a time, since a large system has more of them than its server has connections.
+struct Databases<'a> {
+    server: &'a Server,
+    deployment: &'a Deployment,
+    contexts: std::vec::IntoIter<&'a str>,
+    opened: usize,
+    /// Those that have yet to be converted.
+    left_out: usize,
+}
+
+impl<'a> Databases<'a> {
+    async fn next(&mut self) -> Result<Option<(&'a str, PgConnection)>> {
+        for context in self.contexts.by_ref() {
+            let mut database = self.server.connect(Some(&self.deployment.principal(context))).await?;
+            if conversion::is_done(&mut database, context).await? {
+                self.opened += 1;
+                return Ok(Some((context, database)));
+            }
+            self.left_out += 1;
+        }
+        Ok(None)
+    }
+
+    /// Then a report that found nothing would be false.
+    fn are_all_left_out(&self) -> bool {
+        self.opened == 0 && self.left_out > 0
+    }
+}
 
 pub(crate) async fn run(server: &Server, deployment: &Deployment, command: Command) -> Result<u8> {
     let chosen = match &command {
@@ -113,67 +139,84 @@ pub(crate) async fn run(server: &Server, deployment: &Deployment, command: Comma
         Command::Resend(resend) => Some(resend.context.as_str()),
         Command::Discard(discard) => discard.context.as_deref(),
     };
-    let contexts = deployment.persisted(chosen)?;
-    let mut databases = Vec::new();
-    for &context in &contexts {
-        let mut database = server.connect(Some(&deployment.principal(context))).await?;
-        if conversion::is_done(&mut database, context).await? {
-            databases.push((context, database));
-        }
-    }
-    let mut is_complete = databases.len() == contexts.len();
+    let contexts = deployment.persisted(chosen)?.into_iter();
+    let mut databases = Databases { server, deployment, contexts, opened: 0, left_out: 0 };
+    let mut has_found_named_rows = true;
     match &command {
-        _ if databases.is_empty() && !is_complete => {}
-        Command::Status { options, stored: true } => show_stored(&mut databases, options).await?,
-        Command::Status { options, stored: false } => {
-            show_pending(&mut databases, options, None).await?;
-            // The JSON is one array of one sort of object.
-            if !options.json && !options.timers {
-                say("");
-                show_stored(&mut databases, options).await?;
+        Command::Status { options, stored } => status(&mut databases, options, *stored).await?,
+        Command::List { options, limit } => list(&mut databases, options, *limit).await?,
+        Command::Resend(chosen) => {
+            if let Some((_, mut database)) = databases.next().await? {
+                resend(&mut database, chosen).await?;
             }
         }
-        Command::List { options, limit } => show_pending(&mut databases, options, Some(*limit)).await?,
-        Command::Resend(chosen) => resend(&mut databases[0].1, chosen).await?,
-        Command::Discard(chosen) => is_complete &= discard(&mut databases, chosen).await?,
+        Command::Discard(chosen) => has_found_named_rows = discard(&mut databases, chosen).await?,
     }
-    Ok(u8::from(!is_complete))
+    Ok(u8::from(databases.left_out > 0 || !has_found_named_rows))
 }
 
-/// With a limit it lists rows, and otherwise groups of them.
-async fn show_pending(databases: &mut Databases<'_>, options: &Options, limit: Option<u32>) -> Result<()> {
-    let mut rows = Vec::new();
-    for (context, database) in databases {
-        let lines = match limit {
-            Some(limit) => pending::list(database, options.timers, limit).await?,
-            None => pending::groups(database, options.timers).await?,
-        };
-        for mut line in lines {
-            line.insert("context".to_owned(), json!(context));
-            rows.push(Value::from(line));
+async fn status(databases: &mut Databases<'_>, options: &Options, only_stored: bool) -> Result<()> {
+    // The JSON is one array of one sort of object.
+    let shows_stored = only_stored || !(options.json || options.timers);
+    let mut groups = Vec::new();
+    let mut stored = Vec::new();
+    while let Some((context, mut database)) = databases.next().await? {
+        if !only_stored {
+            groups.extend(of_context(context, pending::groups(&mut database, options.timers).await?));
+        }
+        if shows_stored {
+            stored.extend(stored_rows(context, &mut database, options.json).await?);
         }
     }
-    let columns = if limit.is_some() { LIST_COLUMNS } else { STATUS_COLUMNS };
+    if databases.are_all_left_out() {
+        return Ok(());
+    }
+    if !only_stored {
+        show_pending(groups, STATUS_COLUMNS, options);
+        if shows_stored {
+            say("");
+        }
+    }
+    if shows_stored {
+        output::rows(stored, STORED_COLUMNS, options.json, "Nothing is stored.");
+    }
+    Ok(())
+}
+
+async fn list(databases: &mut Databases<'_>, options: &Options, limit: u32) -> Result<()> {
+    let mut rows = Vec::new();
+    while let Some((context, mut database)) = databases.next().await? {
+        rows.extend(of_context(context, pending::list(&mut database, options.timers, limit).await?));
+    }
+    if !databases.are_all_left_out() {
+        show_pending(rows, LIST_COLUMNS, options);
+    }
+    Ok(())
+}
+
+fn of_context(context: &str, lines: Vec<pending::Line>) -> impl Iterator<Item = Value> {
+    lines.into_iter().map(move |mut line| {
+        line.insert("context".to_owned(), context.into());
+        Value::from(line)
+    })
+}
+
+fn show_pending(rows: Vec<Value>, columns: &[&str], options: &Options) {
     // A timer has no age until it falls due.
     let is_shown = |column: &&str| !options.timers || !["age_seconds", "oldest_seconds"].contains(column);
     output::rows(rows, &Vec::from_iter(columns.iter().copied().filter(is_shown)), options.json, "Nothing is pending.");
-    Ok(())
 }
 
-async fn show_stored(databases: &mut Databases<'_>, options: &Options) -> Result<()> {
+async fn stored_rows(context: &str, database: &mut PgConnection, as_json: bool) -> Result<Vec<Value>> {
     /// An empty table takes some pages too, and is not worth a line.
     const EMPTY_BYTES: i64 = 1 << 20;
-    let mut rows = Vec::new();
-    for (context, database) in databases {
-        let all = sizes::all(database).await?;
-        let shown = all.into_iter().filter(|each| options.json || each.rows > 0 || each.bytes > EMPTY_BYTES);
-        rows.extend(shown.map(|each| {
-            let size = DecimalBytes(each.bytes.unsigned_abs()).to_string();
-            json!({"context": context, "stores": each.what, "rows": each.rows, "bytes": each.bytes, "size": size})
-        }));
-    }
-    output::rows(rows, STORED_COLUMNS, options.json, "Nothing is stored.");
-    Ok(())
+    let all = sizes::all(database).await?;
+    let shown = all.into_iter().filter(|each| as_json || each.rows > 0 || each.bytes > EMPTY_BYTES);
+    let row = |each: sizes::Stored| {
+        let size = DecimalBytes(each.bytes.unsigned_abs()).to_string();
+        json!({"context": context, "stores": each.what, "rows": each.rows, "bytes": each.bytes, "size": size})
+    };
+    Ok(shown.map(row).collect())
 }
 
 /// Says `false` if rows were named by their ids, and none was found.
@@ -186,12 +229,14 @@ async fn discard(databases: &mut Databases<'_>, chosen: &Discard) -> Result<bool
         older_than: chosen.older_than.map(Into::into),
     };
     let mut found = Vec::new();
-    for (context, database) in databases {
-        let ids = pending::choose(database, &filter).await?;
+    while let Some((context, mut database)) = databases.next().await? {
+        let ids = pending::choose(&mut database, &filter).await?;
         found.extend((!ids.is_empty()).then_some((context, database, ids)));
     }
     if found.is_empty() {
-        say("No pending row matches.");
+        if !databases.are_all_left_out() {
+            say("No pending row matches.");
+        }
         return Ok(named.is_empty());
     }
     if chosen.dry_run {
@@ -202,8 +247,8 @@ async fn discard(databases: &mut Databases<'_>, chosen: &Discard) -> Result<bool
         found.iter().for_each(|(context, _, ids)| note(format_args!("{context}: {}", ids.len())));
         ensure!(output::confirm_deletion()?, "nothing was discarded");
     }
-    for (context, database, ids) in found {
-        let deleted = pending::discard(database, &ids).await?;
+    for (context, mut database, ids) in found {
+        let deleted = pending::discard(&mut database, &ids).await?;
         say(format_args!("{context}: {deleted} discarded"));
     }
     Ok(true)

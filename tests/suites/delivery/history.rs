@@ -12,6 +12,7 @@ use symbolon_tests::{GATEWAY, PEER, eventually};
 use symbolon_wire::metadata::wire_time;
 use testbed_model::TestbedCommands;
 use testbed_model::v1::Behaviour::Plain;
+use testbed_model::v1::Bump;
 
 use crate::admin::admin;
 use crate::commands::answer;
@@ -77,6 +78,18 @@ async fn a_payload_is_stored_only_if_it_may_hold_unknown_fields() {
     )
     .await;
     assert_eq!(answer(peer.ask(&newer.again()).await), Ok(Some(2)));
+}
+
+#[tokio::test]
+async fn a_large_state_is_compressed_with_lz4() {
+    let real = Real::testbed().await;
+    let _owner = real.start(testbed::service(&Probe::new())).await;
+    let (_caller, client) = real.caller(PEER).await;
+    for total in [1, 2] {
+        let large = Bump { note: "long ".repeat(20_000), ..bump(1, Plain) };
+        assert_eq!(client.bump(call().to("c"), large).await.unwrap().response.total, total);
+    }
+    assert_eq!(real.count("symbolon.aggregates WHERE pg_column_compression(state) = 'lz4'").await, 1);
 }
 
 #[tokio::test]

@@ -87,9 +87,7 @@ async fn move_rows(database: &mut PgConnection, name: &str, conversion: &Convers
 /// The same for psql.
 pub(super) fn script() -> String {
     let conversion = migrations::conversion();
-    let when = |question: &str, then: String| {
-        format!("SELECT EXISTS ({question}) AS converts \\gset\n\\if :converts\n{then}\n\\endif\n")
-    };
+    let when = |question: &str, then: String| sql::only_if(&format!("EXISTS ({question})"), &then);
     let moving = format!("DO $$ BEGIN WHILE {} LOOP COMMIT; END LOOP; END $$;", conversion.move_batch);
     when(&conversion.is_needed, format!("BEGIN;\n{}COMMIT;", first_transaction(&conversion)))
         + &when(conversion.is_under_way, format!("{moving}\nBEGIN;\n{}COMMIT;", conversion.finish))

@@ -271,9 +271,7 @@ impl Migrator<'_> {
 
 /// A psql script that does the same, whatever state the server is in.
 pub fn export(deployment: &Deployment) -> Result<String> {
-    let unless = |question: String, then: String| {
-        format!("SELECT NOT EXISTS ({question}) AS missing \\gset\n\\if :missing\n{then}\n\\endif\n")
-    };
+    let unless = |question: String, then: String| sql::only_if(&format!("NOT EXISTS ({question})"), &then);
     let mut script = "-- Run with psql, as the administrator. Then give each new role a password with \\password.\n\\set ON_ERROR_STOP on\n".to_owned();
     for (context, histories) in persisted(deployment)? {
         let principal = deployment.principal(&context.name);

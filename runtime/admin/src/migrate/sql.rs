@@ -97,3 +97,8 @@ pub(super) fn refuse_open_schemas(principal: &str) -> String {
         open_schemas(principal)
     )
 }
+
+/// Lines for psql, which run `then` only if the SQL expression `condition` holds.
+pub(super) fn only_if(condition: &str, then: &str) -> String {
+    format!("SELECT {condition} AS holds \\gset\n\\if :holds\n{then}\n\\endif\n")
+}

@@ -1,4 +1,5 @@
-//! Turning what a handler staged into rows, which are stored and then published. All of it is checked before anything is committed.
+//! Turning what a handler staged into rows, which are stored and then published. All of it is checked before
+//! anything is committed.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -20,7 +20,7 @@ impl Server {
     pub(super) async fn start(partitions: u32) -> Self {
         let folder = TempDir::new().unwrap();
         let [node, ingress, admin, objects] = free_ports(4).unwrap().try_into().unwrap();
-        // At its start it asks GitHub for its latest release. No setting stops that, and its failure is no news.
+        // At its start it asks GitHub for its latest release. We know no setting that stops it.
         // Its log waits for the disk by default. It need not keep the journals of finished calls.
         let configuration = format!(
             "disable-telemetry = true\nlisten-mode = 'tcp'\nbind-ip = '127.0.0.1'\nbind-port = {node}
